@@ -1,4 +1,4 @@
--- Places under `concurrency`. For the length of one call, a key of leases is shown to decide.lua
+-- Places under `concurrency`. For the length of one call, a key of leases is shown to counters.lua
 -- as a fixed window that has just opened, with every place that is held as its count.
 
 ---@type number, (string|false)[], number[]

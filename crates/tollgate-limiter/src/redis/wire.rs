@@ -26,11 +26,13 @@ use tollgate_core::{
 use super::binding::SharedRule;
 
 /// With the first line, a server that is read-only or out of memory refuses the whole script before
-/// it starts. Each file is the body of a function, and the first is given the second.
+/// it starts. Each file is the body of a function, and the first is given the others.
 const SOURCE: &str = concat!(
     "#!lua\nreturn (function(...)\n",
     include_str!("decide.lua"),
     "end)(function(...)\n",
+    include_str!("counters.lua"),
+    "end, function(...)\n",
     include_str!("places.lua"),
     "end)"
 );

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use redis_servers::Server;
 use tollgate_core::time::SECOND;
 use tollgate_limiter::Clock;
 
+use super::on_this_thread;
 use crate::{
     stores::shared,
-    support::{Rig, rule},
+    support::{Rig, START, decide, rule},
 };
 
 const KEY: &str = "rl:a:10.0.0.1";
@@ -63,6 +65,31 @@ fn a_full_counter_that_lost_its_ttl_gets_one() {
     Rig::on_clock(&text(&server, "fixed"), Clock::system()).admitted("a", 1, 5);
     server.run(&format!("PERSIST {KEY}"));
     assert_repaired(&server, 0);
+}
+
+#[tokio::test]
+async fn a_crowd_is_counted_in_place_and_a_window_that_opens_sets_the_ttl() {
+    let (server, clock) = (Server::start(), Clock::virtual_at(START));
+    let text = shared(&server.url(), "rl") + &rule("a", "limit = ['2/min', '3/h']");
+    let limiter = on_this_thread(&text, &clock).await;
+    let passed = async || {
+        let crowd = (0..40).map(|client| decide(&limiter, http::Request::get("/a"), b"", client));
+        join_all(crowd).await.iter().filter(|verdict| !verdict.is_refused()).count()
+    };
+    let ttl = || server.ask::<i64>(&format!("TTL {KEY}"));
+    assert_eq!(passed().await, 40);
+    assert!(ttl() > 600);
+
+    server.run(&format!("EXPIRE {KEY} 600"));
+    clock.advance(Duration::from_secs(1));
+    assert_eq!([passed().await, passed().await], [40, 0]);
+    clock.advance(Duration::from_secs(60));
+    assert_eq!([passed().await, passed().await], [40, 0]);
+    assert!((1..=600).contains(&ttl()));
+
+    clock.advance(Duration::from_secs(3600));
+    assert_eq!(passed().await, 40);
+    assert!(ttl() > 600);
 }
 
 #[test]

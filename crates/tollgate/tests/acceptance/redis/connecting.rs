@@ -5,7 +5,7 @@ use redis_servers::{Port, Program, Server};
 use super::rig::{PATIENT, instance};
 use crate::support::client::call;
 
-const USER: &str = "gate on >s3cr@t:/ ~rl:* +eval +evalsha +time +mget +set +del";
+const USER: &str = "gate on >s3cr@t:/ ~rl:* +eval +evalsha +time +mget +set +setrange +del";
 
 #[track_caller]
 fn assert_counts_on(server: &Server, url: &str, settings: &str) {

@@ -1,10 +1,8 @@
 //! One type for TCP, Unix and TLS streams, on either side.
-//!
-//! It offers no vectored writes, so hyper joins a head and a small body into one `send`, which is
-//! cheaper than a `writev` and makes one TLS record.
 
 use std::{
-    io,
+    cell::RefCell,
+    io::{self, IoSlice},
     pin::Pin,
     task::{Context, Poll},
 };
@@ -15,6 +13,13 @@ use tokio::{
 };
 use tokio_rustls::TlsStream;
 use tollgate_core::Peer;
+
+/// Up to this size, copying a head and its body together and one `send` cost less than a `writev`.
+const WORTH_JOINING: usize = 4096;
+
+thread_local! {
+    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 pub enum Socket {
     Tcp(TcpStream),
@@ -59,6 +64,31 @@ impl AsyncRead for Socket {
 impl AsyncWrite for Socket {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         with_stream!(self, stream => Pin::new(stream).poll_write(cx, bytes))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        pieces: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        if let [only] = pieces {
+            return self.poll_write(cx, only);
+        }
+        // TLS makes one record of the pieces itself.
+        if matches!(*self, Self::Tls(_))
+            || pieces.iter().map(|piece| piece.len()).sum::<usize>() > WORTH_JOINING
+        {
+            return with_stream!(self, stream => Pin::new(stream).poll_write_vectored(cx, pieces));
+        }
+        JOINED.with_borrow_mut(|joined| {
+            joined.clear();
+            pieces.iter().for_each(|piece| joined.extend_from_slice(piece));
+            self.poll_write(cx, joined)
+        })
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {

@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use socket2::{SockAddr, Socket, Type};
-use tokio::net::{TcpListener, UnixListener};
+use socket2::{SockAddr, SockRef, Socket, Type};
+use tokio::{io::Interest, net::TcpStream};
 use tollgate_core::{Peer, policy::Listen};
 
 const BACKLOG: i32 = 4096;
@@ -27,10 +27,10 @@ pub struct Listener {
 }
 
 /// A listener that belongs to the current thread's runtime.
-pub enum Registered {
-    Tcp(TcpListener),
-    Unix(UnixListener),
-}
+///
+/// The stream type only serves to wait on the socket, TCP or Unix. Tokio's listeners would register
+/// each connection here, and undoing that for another worker takes two more system calls.
+pub struct Registered(TcpStream);
 
 impl Listener {
     pub fn bind(listen: &Listen) -> io::Result<Self> {
@@ -63,10 +63,7 @@ impl Listener {
     }
 
     pub fn register(self) -> io::Result<Registered> {
-        match self.bound {
-            Listen::Tcp(_) => TcpListener::from_std(self.socket.into()).map(Registered::Tcp),
-            Listen::Unix(_) => UnixListener::from_std(self.socket.into()).map(Registered::Unix),
-        }
+        TcpStream::from_std(self.socket.into()).map(Registered)
     }
 }
 
@@ -84,13 +81,11 @@ fn remove_if_stale(path: &Path) -> io::Result<()> {
 impl Registered {
     /// The socket belongs to no runtime, so that any worker can take it.
     async fn try_accept(&self) -> io::Result<(Socket, Peer)> {
-        match self {
-            Self::Tcp(listener) => {
-                let (stream, peer) = listener.accept().await?;
-                Ok((stream.into_std()?.into(), Peer::Ip(peer.ip().to_canonical())))
-            }
-            Self::Unix(listener) => Ok((listener.accept().await?.0.into_std()?.into(), Peer::Unix)),
-        }
+        let accept = || SockRef::from(&self.0).accept();
+        let (socket, address) = self.0.async_io(Interest::READABLE, accept).await?;
+        socket.set_nonblocking(true)?;
+        let peer = address.as_socket().map(|address| Peer::Ip(address.ip().to_canonical()));
+        Ok((socket, peer.unwrap_or(Peer::Unix)))
     }
 
     /// Rides out errors, such as running out of file descriptors.

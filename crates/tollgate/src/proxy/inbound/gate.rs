@@ -23,8 +23,8 @@ use crate::proxy::{
     worker::{Order, Worker},
 };
 
-/// Left for listeners, logs, the state folder and the admin endpoints.
-const SPARE_FILES: u64 = 128;
+/// Left for listeners, logs, the state folder and the 256 connections of the admin listener.
+const SPARE_FILES: u64 = 384;
 
 /// When every connection is busy, newcomers are turned away for this long without another search.
 const SEARCH_PAUSE: Duration = Duration::from_millis(100);

@@ -13,6 +13,9 @@ use super::{Connection, activity::Stage};
 
 /// A connection has this long to send a request before its place can go to another.
 const GRACE: Millis = SECOND;
+/// A flood can fill the cap within the grace. So among more waiting connections than this, the
+/// older half has had its chance.
+const CROWD: usize = 64;
 /// Room is made for many newcomers at once, because finding it takes a pass over all connections.
 const OPEN_PER_CLOSED: usize = 16;
 
@@ -31,11 +34,14 @@ struct Watched {
 
 impl Watched {
     /// Since when it has had no whole request, if it still has none.
-    fn waiting_since(&self) -> Option<Millis> {
-        let (connection, (stage, since)) = (self.connection.upgrade()?, self.last_seen?);
-        let is_waiting = matches!(stage, Stage::Head(_) | Stage::Idle(_))
-            && connection.activity.stage(&connection.wire) == stage;
-        is_waiting.then_some(since)
+    fn waiting_since(&self, now: Millis) -> Option<Millis> {
+        let connection = self.connection.upgrade()?;
+        let stage = connection.activity.stage(&connection.wire);
+        matches!(stage, Stage::Head(_) | Stage::Idle(_)).then(|| self.since(stage, now))
+    }
+
+    fn since(&self, stage: Stage, now: Millis) -> Millis {
+        self.last_seen.filter(|(last, _)| *last == stage).map_or(now, |(_, since)| since)
     }
 }
 
@@ -65,11 +71,14 @@ impl Watchdog {
         let watched = self.watched.borrow();
         let mut waiting: Vec<_> = watched
             .iter()
-            .filter_map(|watched| Some((watched.waiting_since()?, &watched.task)))
-            .filter(|(since, _)| now.saturating_sub(*since) >= GRACE)
+            .filter_map(|watched| Some((watched.waiting_since(now)?, &watched.task)))
             .collect();
+        // Stable, so that those of one tick stay in their order of arrival.
         waiting.sort_by_key(|(since, _)| *since);
-        for (_, task) in waiting.iter().take(watched.len().div_ceil(OPEN_PER_CLOSED)) {
+        let past_grace = waiting.partition_point(|(since, _)| now.saturating_sub(*since) >= GRACE);
+        let outnumbered = if waiting.len() > CROWD { waiting.len() / 2 } else { 0 };
+        let closed = past_grace.max(outnumbered).min(watched.len().div_ceil(OPEN_PER_CLOSED));
+        for (_, task) in &waiting[..closed] {
             on_closed();
             task.abort();
         }
@@ -84,10 +93,7 @@ impl Watchdog {
                 return false;
             }
             let stage = connection.activity.stage(&connection.wire);
-            let since = watched
-                .last_seen
-                .filter(|(last, _)| *last == stage)
-                .map_or(now, |(_, since)| since);
+            let since = watched.since(stage, now);
             watched.last_seen = Some((stage, since));
             let is_past = |Period(limit)| now.saturating_sub(since) >= limit;
             let is_too_slow = match stage {

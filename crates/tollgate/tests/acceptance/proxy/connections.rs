@@ -60,6 +60,14 @@ fn at_the_cap_a_connection_without_a_request_gives_way_and_a_busy_one_does_not()
 }
 
 #[test]
+fn a_flood_that_has_only_just_filled_the_cap_keeps_nobody_out() {
+    let origin = Origin::start();
+    let gateway = launch("max_connections = 100", &origin.url()).start();
+    let _flood: Vec<_> = (0..300).map(|_| Wire::connect(gateway.address)).collect();
+    assert_eq!(visit(&gateway, 3).1, 200);
+}
+
+#[test]
 fn one_client_cannot_take_every_connection() {
     let origin = Origin::start();
     let gateway = launch("max_connections_per_client = 2", &origin.url()).start();

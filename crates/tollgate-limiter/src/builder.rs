@@ -96,8 +96,7 @@ impl Builder {
         let file = file.into();
         let text = file.text()?;
         let policy = file.parse_and_warn(&text)?;
-        let state_dir = policy.store.state_dir.as_ref().map(|folder| file.resolve(folder));
-        Ok(Self { state_dir, followed: Some((file, text)), ..Self::new(policy) })
+        Ok(Self { followed: Some((file, text)), ..Self::new(policy) })
     }
 
     /// Counts by this clock in place of the system's, such as [`Clock::virtual_at`] in a test.

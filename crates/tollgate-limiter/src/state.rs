@@ -17,6 +17,7 @@ use crate::{
 
 const COUNTERS: &str = "counters";
 const EVENTS: &str = "events.sqlite";
+const LOCK: &str = "lock";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
@@ -79,8 +80,13 @@ impl StateFolder {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         folder.recursive(true).create(&path).map_err(failed("create the state folder", &path))?;
+        let is_new = [LOCK, COUNTERS, EVENTS].iter().all(|name| !path.join(name).exists());
         let lock =
-            File::create(path.join("lock")).map_err(failed("write in the state folder", &path))?;
+            File::create(path.join(LOCK)).map_err(failed("write in the state folder", &path))?;
+        if is_new {
+            let absolute = std::path::absolute(&path).map_err(failed("find", &path))?;
+            tracing::info!(path = %absolute.display(), "new state folder: it has no bans or counters yet");
+        }
         match lock.try_lock() {
             Ok(()) => Ok(Self { path, lock, saved_changes: Mutex::new(0), failed_saves: 0.into() }),
             Err(TryLockError::WouldBlock) => Err(StateError::InUse(path)),

@@ -6,6 +6,7 @@ mod dashboard;
 mod guard;
 mod health;
 mod metrics;
+mod pollers;
 mod problem;
 pub mod signpost;
 mod site;
@@ -19,7 +20,7 @@ use std::{
     time::Duration,
 };
 
-use axum::{Json, Router, extract::State, response::IntoResponse, routing::get};
+use axum::{Extension, Json, Router, extract::State, response::IntoResponse, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
 use hyper::{
     body::Incoming,
@@ -30,6 +31,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use serde_json::json;
+use tollgate_core::Peer;
 
 pub use self::{api::LARGEST_PAGE, problem::Problem, status::Status};
 use crate::proxy::{Listener, Socket};
@@ -72,7 +74,11 @@ pub async fn serve(
     }
 }
 
-async fn readiness(State(status): State<Arc<Status>>) -> impl IntoResponse {
+async fn readiness(
+    State(status): State<Arc<Status>>,
+    Extension(peer): Extension<Peer>,
+) -> impl IntoResponse {
+    status.pollers.lock().note(peer, status.limiter.clock().now());
     let store = status.limiter.store_status();
     let problem = store.as_ref().and_then(|store| store.problem.as_ref());
     let layers = status.layers.reports();

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tollgate_core::time::Millis;
 use tollgate_limiter::{CaseStatus, Limiter};
 
-use super::trends::Trends;
+use super::{pollers::Pollers, trends::Trends};
 use crate::{
     firewall::Layers,
     proxy::{Counts, Proxy, Traffic},
@@ -21,6 +21,7 @@ pub struct Status {
     pub(super) traffic: Arc<Traffic>,
     pub(super) layers: Arc<Layers>,
     pub(super) trends: Mutex<Trends>,
+    pub(super) pollers: Mutex<Pollers>,
     pub(super) is_draining: AtomicBool,
     /// A Unix time.
     pub(super) started: Millis,
@@ -48,6 +49,7 @@ impl Status {
             traffic: proxy.traffic(),
             layers,
             trends: Mutex::default(),
+            pollers: Mutex::default(),
             is_draining: false.into(),
             started,
             policy_file,
@@ -55,8 +57,10 @@ impl Status {
         }
     }
 
-    pub fn begin_draining(&self) {
+    /// Turns `/readyz` to 503, and says how long those who poll it need to notice.
+    pub fn begin_draining(&self) -> Millis {
         self.is_draining.store(true, Relaxed);
+        self.pollers.lock().notice(self.limiter.clock().now())
     }
 
     pub fn note_reload(&self, error: Option<String>) {

@@ -35,7 +35,7 @@ pub struct Serve {
     limit: Vec<Rate>,
     #[command(flatten)]
     overrides: Overrides,
-    /// Where counters, bans and the admin token are kept across restarts [default: tollgate-state]
+    /// Where counters, bans and the admin token are kept across restarts [default: tollgate-state, here or beside the policy]
     #[arg(long, env = "TOLLGATE_STATE_DIR", value_name = "FOLDER")]
     state_dir: Option<PathBuf>,
     #[command(flatten)]

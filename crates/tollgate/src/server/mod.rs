@@ -3,6 +3,7 @@
 mod doors;
 mod jwks;
 mod reload;
+mod shutdown;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -12,7 +13,7 @@ use tollgate_core::{Policy, PolicyError, rule::Mode};
 use tollgate_limiter::{Limiter, PolicyFile};
 use tracing::{info, warn};
 
-use self::{doors::Doors, jwks::KeyFetcher, reload::Reloader};
+use self::{doors::Doors, jwks::KeyFetcher, reload::Reloader, shutdown::Shutdown};
 use crate::{
     admin::{self, Status, access, signpost::Signpost},
     firewall::{Layers, LogFile, RefusalLog},
@@ -32,6 +33,13 @@ pub struct Source {
 impl Source {
     fn text(&self) -> Result<String, PolicyError> {
         self.fixed_text.clone().map_or_else(|| self.file.text(), Ok)
+    }
+
+    /// A start from another working directory must not lose the bans that lie beside the policy.
+    fn default_state_dir(&self) -> PathBuf {
+        let here = PathBuf::from(DEFAULT_STATE_DIR);
+        let beside_policy = self.file.resolve(&here);
+        if !here.exists() && beside_policy.exists() { beside_policy } else { here }
     }
 
     /// Everything that can fail about a policy, so that a reload is whole or not at all.
@@ -77,11 +85,7 @@ async fn serve(
     on_ready: impl FnOnce(&Addresses),
 ) -> anyhow::Result<()> {
     let hang_up = signal(SignalKind::hangup())?;
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut stop_signal = async || {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    };
+    let mut shutdown = Shutdown::listen()?;
 
     let text = source.text()?;
     let (policy, transport, log_file) = source.prepare(&text)?;
@@ -105,8 +109,8 @@ async fn serve(
     };
 
     let state_dir = state_dir
-        .or_else(|| policy.store.state_dir.as_ref().map(|folder| source.file.resolve(folder)))
-        .unwrap_or_else(|| DEFAULT_STATE_DIR.into());
+        .or_else(|| policy.store.state_dir.clone())
+        .unwrap_or_else(|| source.default_state_dir());
     let (store, workers) = (policy.store.url.to_string(), Proxy::workers(&policy));
     let builder =
         Limiter::builder(policy).taking_on(tollgate_limiter::Duty::ALL).state_dir(&state_dir);
@@ -153,20 +157,13 @@ async fn serve(
         refusal_log: &refusal_log,
         status: &status,
     };
-    tokio::select! {
-        () = reloader.run(text, hang_up) => {}
-        () = stop_signal() => {}
+    let notice = tokio::select! {
+        () = reloader.run(text, hang_up) => unreachable!("reloading never ends"),
+        notice = shutdown.announced(&status) => notice,
         () = proxy.failure() => anyhow::bail!("a worker thread stopped"),
-    }
-
-    info!("stopping: requests under way may finish");
-    status.begin_draining();
+    };
     let timeout = limiter.engine().policy().proxy.drain_timeout;
-    tokio::select! {
-        () = proxy.drain() => {}
-        () = tokio::time::sleep(timeout.duration()) => warn!("connections still open after {timeout} are cut"),
-        () = stop_signal() => {}
-    }
+    shutdown.drain(&proxy, timeout, notice).await;
     proxy.stop();
     mailer.stop().await;
     refusal_log.flush();

@@ -34,6 +34,7 @@ mod reload;
 mod replay;
 mod scenarios;
 mod shadow;
+mod shutdown;
 mod spellings;
 mod state;
 mod tokens;

@@ -83,7 +83,7 @@ fn json_logs_are_one_object_a_line_from_start_to_stop() {
             "{line}"
         );
     }
-    assert_eq!(lines[0]["message"], "listening");
+    assert_eq!(lines[1]["message"], "listening");
     assert_eq!(lines[lines.len() - 1]["message"], "stopped");
     let refused = site.await_log("refused");
     let fields = ["rule", "key", "method", "path"].map(|key| &refused[key]);

@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use crate::support::{
     client::call,
     eventually,
+    gateway::Launch,
     process::run,
     quota::assert_counts_down,
     site::{Site, limit_all},
@@ -94,6 +95,29 @@ fn a_second_gateway_cannot_use_the_same_folder() {
     let site = Site::start(&limit_all("1/h"));
     run(&mut site.launch.command()).assert_says(1, &["tollgate-state", "in use"]);
     assert_eq!(site.statuses(&call("GET /"), 2), [200, 429]);
+}
+
+#[test]
+fn a_new_folder_is_announced_and_is_found_again_from_another_working_directory() {
+    const NEW: &str = "new state folder";
+    let site = stopped();
+    let announced = site.await_log(NEW)["path"].as_str().unwrap().to_owned();
+    assert_eq!(
+        announced,
+        site.launch.path("tollgate-state").canonicalize().unwrap().to_string_lossy()
+    );
+
+    let policy = site.launch.path("tollgate.toml");
+    let elsewhere = Launch::bare(&site.origin.url()).arguments(&[policy.to_str().unwrap()]);
+    let gateway = elsewhere.start();
+    assert_eq!(gateway.send(&call("GET /")).status, 429);
+    assert!(!elsewhere.path("tollgate-state").exists() && !gateway.log().contains(NEW));
+    drop(gateway);
+
+    fs::create_dir(elsewhere.path("tollgate-state")).unwrap();
+    let gateway = elsewhere.start();
+    assert_eq!(gateway.send(&call("GET /")).status, 200);
+    gateway.await_log(NEW);
 }
 
 #[test]

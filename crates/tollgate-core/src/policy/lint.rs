@@ -21,6 +21,7 @@ pub(super) fn warnings(written: &[settings::Rule], rules: &[Rule], auth: &Auth) 
             found.push(Mistake::at(&written.name, text));
             continue;
         }
+        found.extend(free_host(rules, rule).map(|text| Mistake::at(&written.name, text)));
         if let Some(key) = &written.key {
             found.extend(free_key(rules, index, auth).map(|text| Mistake::at(key, text)));
         }
@@ -50,7 +51,7 @@ fn hidden(earlier: &[Rule], rule: &Rule) -> Option<String> {
         None if rule.patterns.len() == 1 => return None,
         None => rule.patterns.iter().find_map(|pattern| {
             let culprit = covered_pattern(&stoppers, rule, pattern)?;
-            Some((format!("`{}` in rule `{name}`", pattern.to_string().escape_debug()), culprit))
+            Some((format!("`{pattern}` in rule `{name}`"), culprit))
         })?,
     };
     let other = &culprit.name;
@@ -107,8 +108,22 @@ fn free_key(rules: &[Rule], index: usize, auth: &Auth) -> Option<String> {
     let below = rules[index + 1..].iter().filter(|other| rule.continues && is_ceiling(other));
     covered(&above.chain(below).collect::<Vec<_>>(), rule).is_none().then(|| {
         format!(
-            "a client can invent values of `{}`, and each gets a fresh counter in rule `{}`\nput a rule with the same `match`, key = \"ip\" or \"user\", and continue = true above it",
-            part.to_string().escape_debug(),
+            "a client can invent values of `{part}`, and each gets a fresh counter in rule `{}`\nput a rule with the same `match`, key = \"ip\" or \"user\", and continue = true above it",
+            rule.name
+        )
+    })
+}
+
+/// An exemption covers the other hosts too: it says that they are meant to be free.
+fn free_host(rules: &[Rule], rule: &Rule) -> Option<String> {
+    if rule.hosts.is_empty() || rule.is_exempt() {
+        return None;
+    }
+    let for_any_host: Vec<_> =
+        rules.iter().filter(|other| other.hosts.is_empty() && other.mode <= rule.mode).collect();
+    covered(&for_any_host, &Rule { hosts: Vec::new(), ..rule.clone() }).is_none().then(|| {
+        format!(
+            "a client can send another `Host`, and escape rule `{}`\nput a rule with the same `match` and no `host` below it",
             rule.name
         )
     })

@@ -1,5 +1,7 @@
 use crate::support::{policy, rule};
 
+const FREE_HOST: &str = "a client can send another `Host`";
+
 fn warnings(text: &str) -> Vec<String> {
     policy(text).warnings.iter().map(ToString::to_string).collect()
 }
@@ -25,7 +27,8 @@ fn a_rule_is_reported_only_if_an_earlier_one_takes_all_its_requests() {
     ] {
         let text = rule("first", earlier.0, earlier.1) + &rule("second", later.0, later.1);
         let expected = "test.toml:7:8: rule `second` can never match: `first`";
-        let found: Vec<_> = warnings(&text).iter().map(|line| line.starts_with(expected)).collect();
+        let others = warnings(&text).into_iter().filter(|line| !line.contains(FREE_HOST));
+        let found: Vec<_> = others.map(|line| line.starts_with(expected)).collect();
         assert_eq!(found, vec![true; usize::from(is_hidden)], "{text}");
     }
 }
@@ -68,7 +71,8 @@ fn table(name: &str, settings: &str) -> String {
 fn hosts_and_paths_can_be_taken_in_pieces() {
     let hidden = Some("rule `c` can never match");
     let hosts = rule("a", "/a", "host = 'x.org'") + &rule("b", "/a", "host = 'y.org'");
-    assert_warns(&(hosts + &rule("c", "/a", "host = ['x.org', 'y.org']")), hidden);
+    let both = rule("c", "/a", "host = ['x.org', 'y.org']");
+    assert_warns(&(hosts + &both + &rule("d", "/a", "")), hidden);
     let last = rule("c", "/a/*", "");
     assert_warns(&(rule("a", "/a", "") + &rule("b", "/a/{id}/*", "") + &last), hidden);
     assert_warns(&(rule("a", "/a", "") + &rule("b", "/a/{id}", "") + &last), None);
@@ -162,4 +166,24 @@ fn a_list_that_covers_everyone_is_reported_whole_or_in_pieces() {
             assert_warns(&text, words.as_deref());
         }
     }
+}
+
+#[test]
+fn a_rule_for_one_host_needs_a_rule_for_any() {
+    let shop = |settings| table("shop", &format!("host = 'x.org'; match = 'POST /a'; {settings}"));
+    assert_warns(&shop("limit = '1/s'"), Some(FREE_HOST));
+    assert_warns(&shop("concurrency = 1"), Some(FREE_HOST));
+    assert_warns(&shop("exempt = true"), None);
+    for (settings, covers) in [
+        ("limit = '9/s'", true),
+        ("limit = '9/s'; match = '/a/*'", true),
+        ("exempt = true", true),
+        ("limit = '9/s'; match = 'GET /a'", false),
+        ("limit = '9/s'; when = 'anonymous'", false),
+        ("limit = '9/s'; mode = 'shadow'", false),
+    ] {
+        let text = shop("limit = '1/s'") + &table("rest", settings);
+        assert_warns(&text, (!covers).then_some(FREE_HOST));
+    }
+    assert_warns(&(table("all", "limit = '9/s'; continue = true") + &shop("limit = '1/s'")), None);
 }

@@ -3,9 +3,11 @@
 use std::{
     borrow::Cow,
     fmt,
+    hash::{BuildHasher, RandomState},
     io::Write,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
     str::FromStr,
+    sync::LazyLock,
 };
 
 use http::HeaderName;
@@ -25,7 +27,7 @@ const INLINE: usize = 32;
 
 pub type KeyText = SmallVec<[u8; INLINE]>;
 
-/// The identity of one counter within a rule. Its printed form is safe in a log line or Redis key.
+/// The identity of one counter within a rule. Its printed form cannot break a line or a Redis key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     /// Addresses are held as aligned integers, which copy much faster than `IpAddr`'s bytes.
@@ -63,6 +65,17 @@ impl Key {
     /// The key of a value that the client wrote. `secret` values are kept only as a digest.
     pub(crate) fn value(label: &str, value: &[u8], secret: bool) -> Self {
         Self::Text(labelled(label, &canonical(value), secret))
+    }
+
+    /// The form for logs. A digest is the same everywhere, so guesses at a password could be tried
+    /// against it: each is hashed again, under a secret that never leaves this process.
+    pub fn masked(&self) -> String {
+        static SECRET: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let mask = |part: &str| match part.split_once('#') {
+            Some((label, digest)) => format!("{label}#{:016x}", SECRET.hash_one(digest)),
+            None => part.to_owned(),
+        };
+        self.to_string().split(',').map(mask).collect::<Vec<_>>().join(",")
     }
 
     pub(crate) fn joined(&self, next: &Self) -> Self {
@@ -181,3 +194,17 @@ impl fmt::Display for KeyPart {
 }
 
 deserialize_from_str!(KeyPart => "a key in quotes, such as \"ip\" or \"user\"");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_masked_key_tells_values_apart_without_their_digests() {
+        let key = |value: &[u8]| Key::user("a#b").joined(&Key::value("header", value, true));
+        let masked = key(b"one").masked();
+        let mask = masked.strip_prefix("user=a%23b,header#").unwrap();
+        assert!(!key(b"one").to_string().contains(mask));
+        assert!(masked == key(b"one").masked() && masked != key(b"two").masked());
+    }
+}

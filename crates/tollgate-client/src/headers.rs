@@ -92,6 +92,11 @@ impl<'a> Headers<'a> {
     }
 }
 
+/// The wait that a response's `Retry-After` asks for, whether in seconds or as a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    Headers::new(headers, SystemTime::now()).retry_after()
+}
+
 fn seconds(number: f64) -> Option<Duration> {
     Duration::try_from_secs_f64(number.min(LONGEST.as_secs_f64())).ok()
 }

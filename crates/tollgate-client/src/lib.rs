@@ -32,5 +32,6 @@ pub use reqwest_middleware::{ClientWithMiddleware, Error};
 
 pub use self::{
     error::{GaveUp, Reason},
+    headers::retry_after,
     pacer::Pacer,
 };

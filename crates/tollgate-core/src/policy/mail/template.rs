@@ -89,7 +89,7 @@ impl Template {
 }
 
 fn one_line(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+    crate::printable(&text.replace(['\r', '\n', '\t'], " "))
 }
 
 fn pieces(line_number: usize, mut rest: &str) -> Result<Vec<Piece>, String> {

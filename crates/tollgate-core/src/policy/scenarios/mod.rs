@@ -19,13 +19,12 @@ use toml::{
 pub(super) use self::written::Test;
 pub use self::written::{Expect, Step};
 use super::{Environment, Mistake, Policy, PolicyError, parse_table, variables};
-use crate::time::{DAY, Millis, Period};
+use crate::time::{LONGEST, Millis, Period};
 
 const MOST_SCENARIOS: usize = 1000;
 const MOST_PROFILE_LISTS: usize = 32;
 const MOST_REQUESTS: u64 = 1_000_000;
 const MOST_BYTES: u64 = 256 << 20;
-const LONGEST: Millis = 3660 * DAY;
 
 #[derive(Debug)]
 pub struct Scenario {

@@ -12,9 +12,9 @@ use tollgate_core::{counting::Rate, policy::mail, time::Period};
 use tollgate_limiter::MailState;
 
 use super::{
+    Remote,
     account_report::{describe, describe_list, describe_mail},
     client::Client,
-    instance::Instance,
     login_name,
     output::{note, print, print_json},
 };
@@ -29,10 +29,7 @@ pub struct Account {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    instance: Instance,
-    /// Print the report as JSON
-    #[arg(long, global = true)]
-    json: bool,
+    remote: Remote,
 }
 
 #[derive(Subcommand)]
@@ -114,7 +111,7 @@ fn contact(text: &str) -> Result<String, String> {
 
 impl Account {
     pub fn run(self) -> anyhow::Result<()> {
-        let client = self.instance.client()?;
+        let client = self.remote.instance.client()?;
         let account = match self.action {
             Action::List { suspended } => {
                 let query = [("suspended", suspended.then_some("true"))];
@@ -122,7 +119,11 @@ impl Account {
                     (page.accounts, page.next_cursor)
                 })?;
                 let all = Accounts { accounts, next_cursor: None };
-                return if self.json { print_json(&all) } else { print(&describe_list(&all)) };
+                return if self.remote.json {
+                    print_json(&all)
+                } else {
+                    print(&describe_list(&all))
+                };
             }
             Action::Show { id } => show(&client, &id)?,
             Action::Set(set) => change(&client, &set.id, None, set.body()?)?,
@@ -141,11 +142,11 @@ impl Account {
             if !enforced {
                 note("the policy's mode is not `enforce`, so the suspension refuses nobody");
             }
-            if self.json && mail.problem.is_some() {
+            if self.remote.json && mail.problem.is_some() {
                 note(&format!("the email is {}", describe_mail(mail)));
             }
         }
-        if self.json { print_json(&account) } else { print(&describe(&account)) }
+        if self.remote.json { print_json(&account) } else { print(&describe(&account)) }
     }
 }
 

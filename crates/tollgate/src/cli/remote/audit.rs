@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use clap::Args;
 
 use super::{
-    instance::Instance,
+    Remote,
     output::{note, print, print_json, table, time},
 };
 use crate::admin::{
@@ -21,15 +21,12 @@ pub struct Audit {
     #[arg(long, default_value = "100", value_name = "COUNT")]
     limit: NonZeroUsize,
     #[command(flatten)]
-    instance: Instance,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
+    remote: Remote,
 }
 
 impl Audit {
     pub fn run(self) -> anyhow::Result<()> {
-        let client = self.instance.client()?;
+        let client = self.remote.instance.client()?;
         let mut all = Events { events: Vec::new(), next_cursor: None };
         while all.events.len() < self.limit.get() {
             let size = (self.limit.get() - all.events.len()).min(LARGEST_PAGE).to_string();
@@ -45,7 +42,7 @@ impl Audit {
                 break;
             }
         }
-        if self.json {
+        if self.remote.json {
             print_json(&all)?;
         } else if all.events.is_empty() {
             print("No events.")?;

@@ -7,9 +7,9 @@ use serde_json::json;
 use tollgate_core::{identity::Network, time::Period};
 
 use super::{
+    Remote,
     ban_file::BanFile,
     client::Client,
-    instance::Instance,
     login_name,
     output::{note, print, print_json, table, time},
 };
@@ -20,10 +20,7 @@ pub struct Ban {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    instance: Instance,
-    /// Print the report as JSON
-    #[arg(long, global = true)]
-    json: bool,
+    remote: Remote,
 }
 
 #[derive(Subcommand)]
@@ -68,17 +65,21 @@ fn address_or_range(text: &str) -> Result<String, String> {
 
 impl Ban {
     pub fn run(self) -> anyhow::Result<()> {
-        let client = self.instance.client()?;
+        let client = self.remote.instance.client()?;
         match self.action {
-            Action::Add(add) => report(&add.send(&client)?, self.json, describe_added),
+            Action::Add(add) => report(&add.send(&client)?, self.remote.json, describe_added),
             Action::List { address } => {
-                report(&list(&client, address.as_deref())?, self.json, describe_list)
+                report(&list(&client, address.as_deref())?, self.remote.json, describe_list)
             }
             Action::Remove { address, reason } => {
                 let by = login_name();
                 let query = [("by", by.as_deref()), ("reason", reason.as_deref())];
                 let lifted: Lifted = client.delete(&["bans", &address], &query)?;
-                if self.json { print_json(&lifted) } else { print(&describe_lifted(&lifted)) }
+                if self.remote.json {
+                    print_json(&lifted)
+                } else {
+                    print(&describe_lifted(&lifted))
+                }
             }
         }
     }

@@ -4,8 +4,8 @@ use clap::{Args, Subcommand, builder::NonEmptyStringValueParser};
 use serde_json::json;
 
 use super::{
+    Remote,
     account_report::describe_act,
-    instance::Instance,
     login_name,
     output::{print, print_json, printable, table, time},
 };
@@ -16,10 +16,7 @@ pub struct Case {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    instance: Instance,
-    /// Print the report as JSON
-    #[arg(long, global = true)]
-    json: bool,
+    remote: Remote,
 }
 
 #[derive(Subcommand)]
@@ -56,13 +53,13 @@ enum Action {
 
 impl Case {
     pub fn run(self) -> anyhow::Result<()> {
-        let (client, by) = (self.instance.client()?, login_name());
+        let (client, by) = (self.remote.instance.client()?, login_name());
         let case: wire::Case = match self.action {
             Action::List { status, account } => {
                 let query = [("status", status.as_deref()), ("account", account.as_deref())];
                 let cases = client
                     .get_all("cases", &query, |page: Cases| (page.cases, page.next_cursor))?;
-                return if self.json {
+                return if self.remote.json {
                     print_json(&Cases { cases, next_cursor: None })
                 } else if cases.is_empty() {
                     print("No cases.")
@@ -79,7 +76,7 @@ impl Case {
                 client.post(&["cases", &case, "notes"], &[], &json!({ "text": text, "by": by }))?
             }
         };
-        if self.json { print_json(&case) } else { print(&describe(&case)) }
+        if self.remote.json { print_json(&case) } else { print(&describe(&case)) }
     }
 }
 

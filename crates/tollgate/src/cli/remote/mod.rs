@@ -8,8 +8,21 @@ mod ban_file;
 pub mod case;
 mod client;
 mod instance;
-use super::output;
 pub mod usage;
+
+use clap::Args;
+
+use self::instance::Instance;
+use super::output;
+
+#[derive(Args)]
+struct Remote {
+    #[command(flatten)]
+    instance: Instance,
+    /// Print the report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
 
 /// Who the audit trail names.
 fn login_name() -> Option<String> {

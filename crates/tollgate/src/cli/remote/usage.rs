@@ -7,9 +7,9 @@ use serde_json::json;
 use tollgate_core::{counting::Rate, time::Period};
 
 use super::{
+    Remote,
     account::tier_and_rate,
     account_report::describe_act,
-    instance::Instance,
     login_name,
     output::{note, print, print_json, printable, table, time},
 };
@@ -41,15 +41,12 @@ pub struct Usage {
     #[arg(long, value_name = "TEXT", requires = "change")]
     reason: Option<String>,
     #[command(flatten)]
-    instance: Instance,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
+    remote: Remote,
 }
 
 impl Usage {
     pub fn run(self) -> anyhow::Result<()> {
-        let (api, by) = (self.instance.client()?, login_name());
+        let (api, by) = (self.remote.instance.client()?, login_name());
         let (path, kind) = (["usage", &self.client], ("kind", self.user.then_some("user")));
         let removed = self.remove_limit.iter().map(|tier| (tier, None));
         let limits: BTreeMap<_, _> =
@@ -66,7 +63,7 @@ impl Usage {
         if usage.local_view {
             note("the shared store is down, so these are one instance's own counts");
         }
-        if self.json { print_json(&usage) } else { print(&describe(&usage, self.reset)) }
+        if self.remote.json { print_json(&usage) } else { print(&describe(&usage, self.reset)) }
     }
 }
 

@@ -1,12 +1,10 @@
 //! What Cloudflare means when it says no.
 
-use std::{
-    fmt,
-    time::{Duration, SystemTime},
-};
+use std::{fmt, time::Duration};
 
-use http::{HeaderMap, StatusCode, header::RETRY_AFTER};
+use http::{HeaderMap, StatusCode};
 use serde_json::Value;
+use tollgate_core::printable;
 
 /// The longest window of any of Cloudflare's limits.
 const LONGEST_PAUSE: Duration = Duration::from_secs(12 * 3600);
@@ -51,14 +49,9 @@ impl std::error::Error for Refusal {}
 
 /// The API's words, made fit for the log and `/readyz`.
 pub fn quote(text: &str, token: &str) -> String {
-    text.replace(token, "…").chars().filter(|c| !c.is_control()).take(LONGEST_QUOTE).collect()
+    printable(&text.replace(token, "…")).chars().take(LONGEST_QUOTE).collect()
 }
 
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
-    let pause = match text.parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok()?,
-    };
-    Some(pause.min(LONGEST_PAUSE))
+    tollgate_client::retry_after(headers).map(|pause| pause.min(LONGEST_PAUSE))
 }

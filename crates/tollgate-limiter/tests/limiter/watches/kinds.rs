@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use tollgate_core::time::{HOUR, MINUTE};
 use tollgate_limiter::{AccountUpdate, Clock, Limiter};
 
@@ -119,14 +121,29 @@ fn a_new_credential_for_each_request_hides_nothing() {
     assert_eq!(count(&cases, "reads"), 41);
 }
 
+fn open(folder: &Path, clock: &Clock) -> Rig {
+    let text = format!("{}[[watch]]\nname = 'walk'\n{WALK}", watching(SENSITIVE));
+    let builder = Limiter::builder(policy(&text)).clock(clock.clone());
+    Rig(builder.state_dir(folder).build().unwrap())
+}
+
+/// Saved at `START + HOUR`: Ada logged in at `START`, and has just read the CVs from 0 to 29.
+/// Never regenerate it: it stands for the files that users already have.
+const VERSION_1: &[u8] = include_bytes!("../fixtures/watches-v1");
+
+#[test]
+fn a_file_of_version_1_keeps_its_login_and_its_walk() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("watches"), VERSION_1).unwrap();
+    let rig = open(folder.path(), &Clock::virtual_at(START + HOUR));
+    // Ten are read again. A forgotten login would open a second case.
+    assert_eq!(count(&rig.read("ada", "/cvs/#", 20..80), "ids"), 80);
+}
+
 #[test]
 fn a_restart_forgets_neither_a_login_nor_a_walk() {
     let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::virtual_at(START));
-    let text = format!("{}[[watch]]\nname = 'walk'\n{WALK}", watching(SENSITIVE));
-    let start = || {
-        let builder = Limiter::builder(policy(&text)).clock(clock.clone());
-        Rig(builder.state_dir(folder.path()).build().unwrap())
-    };
+    let start = || open(folder.path(), &clock);
     let rig = start();
     rig.read("ada", "/elsewhere", [0]);
     rig.wait(HOUR);

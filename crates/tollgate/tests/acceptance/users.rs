@@ -98,3 +98,16 @@ fn credentials_never_reach_the_logs_the_metrics_or_the_state_folder() {
         assert_eq!(texts.iter().find(|text| text.contains(secret)), None, "{secret}");
     }
 }
+
+#[test]
+fn the_log_gives_no_way_to_try_guesses_at_a_password() {
+    let mut site = Site::start("[[rule]]\nname = 'a'\nkey = 'header.authorization'\nlimit = '1/h'");
+    let login = call("GET /").header("Authorization", "Basic YWRhOnN1bW1lcg==");
+    assert_eq!(site.statuses(&login, 2), [200, 429]);
+    let before = site.await_log("\"refused\"")["key"].clone();
+    site.stop();
+    site.start_again();
+    // The same counter, under a name that the credential alone does not give.
+    assert_eq!(site.send(&login).status, 429);
+    assert_ne!(site.await_log("\"refused\"")["key"], before);
+}

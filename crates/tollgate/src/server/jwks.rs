@@ -1,8 +1,8 @@
 //! Keeping the keys behind `auth.jwt.jwks_url` fresh, away from requests.
 
-use std::{io::Write, path::PathBuf, sync::Arc, time::Duration};
+use std::{io::Write, path::PathBuf, time::Duration};
 
-use tokio::{sync::Notify, time::sleep};
+use tokio::{sync::watch, time::sleep};
 use tollgate_core::identity::digest;
 use tollgate_limiter::{Engine, KeySet, Limiter, replace_file};
 use tracing::{info, warn};
@@ -14,31 +14,19 @@ const REFRESH: Duration = Duration::from_secs(600);
 const PAUSE: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct KeyFetcher {
-    policy_changed: Arc<Notify>,
-}
-
 struct Fetching {
     limiter: Limiter,
     state_dir: PathBuf,
     is_failing: bool,
 }
 
-impl KeyFetcher {
-    /// Returns after the first attempt, so that the first requests already have keys.
-    pub async fn start(limiter: Limiter, state_dir: PathBuf) -> Self {
-        let policy_changed = Arc::new(Notify::new());
-        let mut fetching = Fetching { limiter, state_dir, is_failing: false };
-        let engine = fetching.limiter.engine();
-        fetching.load_saved(&engine);
-        fetching.refresh(&engine).await;
-        tokio::spawn(fetching.run(policy_changed.clone()));
-        Self { policy_changed }
-    }
-
-    pub fn policy_changed(&self) {
-        self.policy_changed.notify_one();
-    }
+/// Returns after the first attempt, so that the first requests already have keys.
+pub async fn keep_fresh(limiter: Limiter, state_dir: PathBuf) {
+    let (engine_changes, engine) = (limiter.engine_changes(), limiter.engine());
+    let mut fetching = Fetching { limiter, state_dir, is_failing: false };
+    fetching.load_saved(&engine);
+    fetching.refresh(&engine).await;
+    tokio::spawn(fetching.run(engine_changes));
 }
 
 fn source(engine: &Engine) -> Option<(&str, &KeySet)> {
@@ -46,7 +34,7 @@ fn source(engine: &Engine) -> Option<(&str, &KeySet)> {
 }
 
 impl Fetching {
-    async fn run(mut self, policy_changed: Arc<Notify>) {
+    async fn run(mut self, mut engine_changes: watch::Receiver<()>) {
         loop {
             let engine = self.limiter.engine();
             let is_due = async {
@@ -56,7 +44,7 @@ impl Fetching {
                     let _ = tokio::time::timeout(REFRESH, keys.unknown_key_seen()).await;
                 }
             };
-            tokio::select! { () = is_due => {}, () = policy_changed.notified() => {} }
+            tokio::select! { () = is_due => {}, _ = engine_changes.changed() => {} }
             self.refresh(&self.limiter.engine()).await;
         }
     }

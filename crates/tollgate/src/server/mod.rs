@@ -13,7 +13,7 @@ use tollgate_core::{Policy, PolicyError, rule::Mode};
 use tollgate_limiter::{Limiter, PolicyFile};
 use tracing::{info, warn};
 
-use self::{doors::Doors, jwks::KeyFetcher, reload::Reloader, shutdown::Shutdown};
+use self::{doors::Doors, reload::Reloader, shutdown::Shutdown};
 use crate::{
     admin::{self, Status, access, signpost::Signpost},
     firewall::{Layers, LogFile, RefusalLog},
@@ -121,7 +121,7 @@ async fn serve(
     // A full disk is no reason to leave the API down.
     let _signpost = Signpost::put_up(&state_dir, admin_listener.bound())
         .inspect_err(|why| warn!("{why:#}; commands will need --admin"));
-    let keys = KeyFetcher::start(limiter.clone(), state_dir.clone()).await;
+    jwks::keep_fresh(limiter.clone(), state_dir.clone()).await;
     let rules = limiter.engine().policy().own_rules().len();
     crate::webhooks::start(&limiter);
     let layers = Layers::start(&limiter)?;
@@ -153,7 +153,7 @@ async fn serve(
         limiter: &limiter,
         proxy: &proxy,
         transport,
-        keys: &keys,
+
         refusal_log: &refusal_log,
         status: &status,
     };

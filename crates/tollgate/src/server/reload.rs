@@ -5,7 +5,7 @@ use tollgate_core::{Policy, PolicyError};
 use tollgate_limiter::{Edits, Limiter};
 use tracing::{error, info, warn};
 
-use super::{Doors, Source, jwks::KeyFetcher};
+use super::{Doors, Source};
 use crate::{
     admin::Status,
     firewall::RefusalLog,
@@ -18,7 +18,7 @@ pub struct Reloader<'a> {
     pub limiter: &'a Limiter,
     pub proxy: &'a Proxy,
     pub transport: Transport,
-    pub keys: &'a KeyFetcher,
+
     pub refusal_log: &'a RefusalLog,
     pub status: &'a Status,
 }
@@ -64,7 +64,6 @@ impl Reloader<'_> {
         self.limiter.reload_unchecked(policy);
         self.proxy.update(self.limiter.engine(), transport.clone());
         self.transport = transport;
-        self.keys.policy_changed();
 
         info!(rules, "policy reloaded");
         Ok(())

@@ -15,6 +15,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::{
+    client::call,
     eventually,
     issuer::{Issuer, SECRET, claims, hmac_token, members_policy},
     origin::Origin,
@@ -79,6 +80,21 @@ fn a_rotated_key_is_taken_up_unasked_and_the_withdrawn_one_stops_working() {
     // Anyone can send an unknown key id, so fetches are at least five seconds apart.
     assert!(provider.server.seen().len() as u64 <= 1 + since.elapsed().as_secs() / 5);
     assert!(!site.believes(&old_token));
+}
+
+#[test]
+fn a_rotated_key_is_taken_up_after_the_origin_has_changed_a_tier() {
+    let (old, new) = (Issuer::new(ES256, "old"), Issuer::new(ES256, "new"));
+    let provider = Provider::publishing(&[old.jwk()]);
+    let site = provider.site();
+    let token = std::fs::read_to_string(site.launch.path("tollgate-state/site-token")).unwrap();
+    let tiers = call("GET /v1/site/tiers").bearer(token.trim()).send(site.admin).json();
+    let name = tiers["tiers"].as_object().unwrap().keys().last().unwrap();
+    let change = json!({ "tiers": { name: { "limit": 5000, "window": 3600 } } }).to_string();
+    let put = call("PUT /v1/site/tiers").bearer(token.trim()).body("application/json", change);
+    assert_eq!(put.send(site.admin).status, 200);
+    provider.publish(&[new.jwk()]);
+    eventually("the new key", || site.believes(&new.token("ada")).then_some(()));
 }
 
 #[test]

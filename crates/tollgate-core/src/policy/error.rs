@@ -61,6 +61,10 @@ impl Mistake {
             error.line = Some(source[..start].matches('\n').count() + 1);
             error.column = Some(column + 1);
             if !may_hold_secret(&source[..line_start], line) && line.len() <= 300 {
+                // A key that is misspelt may be a secret's.
+                let is_unknown = message.starts_with("unknown key")
+                    && source[end..].trim_start().starts_with('=');
+                let line = if is_unknown { &line[..end - line_start] } else { line };
                 let shown = line.replace(char::is_control, " ");
                 error.excerpt = Some(Box::new((shown, source[start..end].chars().count().max(1))));
             }

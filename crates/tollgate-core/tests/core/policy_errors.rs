@@ -100,6 +100,7 @@ fn no_error_holds_a_secret() {
         "[auth.jwt]\nsecret = 7355608",
         "[auth.jwt]\nsecret = \"7355608",
         "[auth.jwt]\nsecert = '7355608'",
+        "[store]\npasword = '7355608'",
         "[auth.jwt]\nsecret = '7355608${'",
         "[auth.jwt]\nsecert = \"7355608\" # was \"${KEY}\"",
         "[auth.jwt]\nsecert = \"${KEY:-7355608}\"",

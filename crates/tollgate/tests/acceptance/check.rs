@@ -49,7 +49,7 @@ fn a_misspelt_key_gets_its_place_and_a_suggestion() {
     let ended = check("[[rule]]\nname = 'all'\n  limt = '5/min'\n", &[]);
     let expected = "\
 error: api.toml:3:3: unknown key `limt`
-    3 |   limt = '5/min'
+    3 |   limt
       |   ^^^^
   help: did you mean `limit`?
 ";

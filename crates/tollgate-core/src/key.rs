@@ -78,6 +78,13 @@ impl Key {
         self.to_string().split(',').map(mask).collect::<Vec<_>>().join(",")
     }
 
+    /// The key that user `to` has where user `from` has this one.
+    pub(crate) fn for_other_user(&self, from: &str, to: &str) -> Self {
+        let Self::Text(_) = self else { return self.clone() };
+        let [from, to] = [from, to].map(|id| Self::user(id).to_string());
+        Self::Text(self.to_string().replace(&from, &to).as_bytes().into())
+    }
+
     pub(crate) fn joined(&self, next: &Self) -> Self {
         let mut text = KeyText::new();
         write!(text, "{self},{next}").expect("writing to memory");

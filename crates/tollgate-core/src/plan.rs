@@ -49,6 +49,15 @@ impl Check {
         self.own_limits.as_deref().unwrap_or(usual)
     }
 
+    /// What this check of user `from` would be for the same request by user `to`.
+    pub fn for_other_user(&self, from: &str, to: &str) -> Self {
+        let values = self.values.as_ref().map(|values| {
+            let markers = values.markers.iter().map(|marker| marker.for_other_user(from, to));
+            Arc::new(Values { markers: markers.collect(), cost: values.cost })
+        });
+        Self { key: self.key.for_other_user(from, to), values, ..self.clone() }
+    }
+
     pub fn has_same_counter(&self, other: &Self) -> bool {
         self.rule == other.rule && self.key == other.key && self.is_place == other.is_place
     }
@@ -214,6 +223,7 @@ fn is_preflight(request: &Request) -> bool {
 /// Why a rule is passed over although one of its patterns has the reading's path.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Misfit {
+    NotRest,
     Spelling,
     Method,
     When,
@@ -233,7 +243,9 @@ pub(crate) fn misfit(
         Spelling::Respelt => !rule.is_exempt() || !pattern.has_path,
         Spelling::WithoutSuffix => !rule.is_exempt() && pattern.ends_in_literal(),
     };
-    if !spelling_fits {
+    if pattern.is_rest_only && !reading.is_rest {
+        Some(Misfit::NotRest)
+    } else if !spelling_fits {
         Some(Misfit::Spelling)
     } else if !pattern.accepts(&reading.method) {
         Some(Misfit::Method)

@@ -74,6 +74,9 @@ impl Policy {
             let why = match (best, taken_by) {
                 _ if rule.mode == Mode::Off => "its mode is off".to_owned(),
                 (None, _) => "no pattern has this path".to_owned(),
+                (Some((pattern, Some(Misfit::NotRest))), _) => {
+                    format!("`{pattern}` takes only the REST API")
+                }
                 (Some((pattern, Some(Misfit::Method))), _) => {
                     format!("`{pattern}` does not take {}", reading.method)
                 }

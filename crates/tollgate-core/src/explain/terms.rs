@@ -189,7 +189,7 @@ fn is_rest_route(pattern: &Pattern) -> bool {
             !first.ends_with(".php") && !WORDPRESS_FOLDERS.contains(&first.as_str())
         }
         Some(Segment::Capture(_)) => true,
-        None => false,
+        None => pattern.is_rest_only,
     }
 }
 

@@ -1,5 +1,7 @@
 //! The keys under which a rule counts one reading of a request.
 
+use std::borrow::Cow;
+
 use http::header;
 use smallvec::SmallVec;
 
@@ -43,13 +45,25 @@ impl Policy {
                 KeyPart::Path(name) => {
                     let segment =
                         pattern.capture(name).and_then(|at| segments(&reading.path).nth(at));
-                    add("path", segment.unwrap_or_default(), false)?;
+                    let segment = segment.unwrap_or_default();
+                    add("path", segment, false)?;
                     // WordPress hands a handler an `id` from the query or body in place of the route's.
                     if self.framework == Framework::WordPress {
-                        params::values(&reading.query, name)
-                            .try_for_each(|value| add("path", &value, false))?;
-                        let in_body = &fields.get(name, request, reading).values;
-                        in_body.iter().try_for_each(|value| add("path", value, false))?;
+                        let in_body = fields.get(name, request, reading);
+                        let others = params::values(&reading.query, name)
+                            .chain(in_body.values.iter().map(Cow::from));
+                        for other in others.filter(|other| **other != *segment) {
+                            add("path", &other, false)?;
+                            if let Some(number) = params::as_id(&other) {
+                                add("path", number.to_string().as_bytes(), false)?;
+                            }
+                        }
+                        // An id that may be hidden counts as a missing one, so that large uploads still pass.
+                        match in_body.doubt {
+                            Some(many @ BadRequest::TooManyReadings) => return Err(many),
+                            Some(_) => add("path", b"", false)?,
+                            None => {}
+                        }
                     }
                 }
                 KeyPart::Query(name) => {

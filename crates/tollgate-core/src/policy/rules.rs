@@ -11,7 +11,7 @@ use crate::{
     counting::{Algorithm, Limit, Rate},
     key::KeyPart,
     reading::Framework,
-    routing::Pattern,
+    routing::{Pattern, Segment},
     rule::{MAX_TIERS, Rule},
     time::{DAY, HOUR, MINUTE, Period, SECOND},
 };
@@ -140,7 +140,8 @@ pub(super) fn patterns(
         let repeats_base = !base.is_empty() && pattern.strip_prefix(base);
         if framework == Framework::WordPress {
             // Readings come without the site's folder or the REST prefix.
-            pattern.strip_prefix(&["wp-json"]);
+            pattern.is_rest_only = pattern.strip_prefix(&["wp-json"])
+                && !matches!(pattern.segments.first(), Some(Segment::Literal(_)));
         } else if repeats_base {
             let text = format!(
                 "the pattern repeats `api.base_path`\npatterns lie under it: write \"{pattern}\""

@@ -66,6 +66,7 @@ pub(super) fn add_entries(request: &Request, readings: &mut Readings) -> Result<
             path,
             query: Cow::Owned(query.into()),
             spelling,
+            is_rest: true,
             entry,
             entry_body: Some(body.into()),
         });

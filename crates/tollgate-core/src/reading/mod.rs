@@ -48,6 +48,8 @@ pub struct Reading<'a> {
     pub path: Cow<'a, [u8]>,
     pub query: Cow<'a, [u8]>,
     pub spelling: Spelling,
+    /// A route of WordPress's REST API, rather than a path of its site.
+    pub is_rest: bool,
     /// 0 for the request itself, else the position of a batch's entry, from 1.
     pub entry: u16,
     /// The body of a batch's entry, as JSON or a URL-encoded form.
@@ -81,6 +83,7 @@ pub(crate) fn read<'a>(
         path,
         query: request.query().into(),
         spelling,
+        is_rest: false,
         entry: 0,
         entry_body: None,
     };
@@ -89,7 +92,11 @@ pub(crate) fn read<'a>(
             readings.push(reading((raw.into(), Spelling::Exact)))
         }
         Framework::WordPress => {
-            readings.extend(wordpress::paths(request, base_path)?.into_iter().map(reading))
+            let (routes, pages) = wordpress::paths(request, base_path)?;
+            readings.extend(
+                routes.into_iter().map(|route| Reading { is_rest: true, ..reading(route) }),
+            );
+            readings.extend(pages.into_iter().map(reading));
         }
         _ => readings.extend(path::readings(raw, framework)?.into_iter().map(reading)),
     }
@@ -110,11 +117,9 @@ pub(crate) fn wordpress_body_use(
     base_path: &str,
 ) -> Result<BodyUse, BadRequest> {
     let is_batch = |(path, _): &path::PathReading| batch::is_batch_route(path);
+    let (routes, pages) = wordpress::paths(request, base_path)?;
     Ok(BodyUse {
-        needed: wordpress::paths(request, base_path)?
-            .iter()
-            .any(is_batch)
-            .then_some(batch::MAX_BYTES),
+        needed: routes.iter().chain(&pages).any(is_batch).then_some(batch::MAX_BYTES),
         guard: FormGuard::new(request, wordpress::REST_ROUTE, 0)?,
     })
 }

@@ -46,3 +46,19 @@ pub(crate) fn subscripts<'a>(name: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
     });
     (same && matches!(rest, [] | [b'[', ..])).then_some(rest)
 }
+
+/// What `absint` makes of a value, by its leading number: 7 of `7.0`, `-7`, `0.7e1` or `7th`.
+pub(crate) fn as_id(value: &[u8]) -> Option<u64> {
+    let value = value.trim_ascii_start();
+    let digits_end =
+        |from: usize| from + value[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let past = |at: usize, any_of: &[u8]| {
+        at + usize::from(value.get(at).is_some_and(|byte| any_of.contains(byte)))
+    };
+    let end = digits_end(past(digits_end(past(0, b"+-")), b"."));
+    let with_exponent = digits_end(past(past(end, b"eE"), b"+-"));
+    let parse = |end: usize| std::str::from_utf8(&value[..end]).ok()?.parse::<f64>().ok();
+    // Past 2^53 a float would name a neighbour.
+    let number = parse(with_exponent).or_else(|| parse(end))?.abs();
+    (1.0..9e15).contains(&number).then_some(number as u64)
+}

@@ -18,23 +18,27 @@ const REST_PREFIX: &[u8] = b"wp-json";
 /// Well under PHP's `max_input_vars`, past which parameters are dropped.
 const SURELY_KEPT_PARAMETERS: usize = 100;
 
-pub(super) fn paths<'a>(request: &Request<'a>, base_path: &str) -> Result<Paths<'a>, BadRequest> {
+/// The routes, then the other paths.
+pub(super) fn paths<'a>(
+    request: &Request<'a>,
+    base_path: &str,
+) -> Result<(Paths<'a>, Paths<'a>), BadRequest> {
     let raw = request.uri.path().as_bytes();
     let own_paths = path::readings(raw, Framework::WordPress)?;
     if own_paths[0].1 != Spelling::Exact || raw.contains(&b'%') {
         refuse_ambiguous_path_info(raw)?;
     }
 
-    let mut paths = Paths::new();
+    let (mut routes, mut pages) = (Paths::new(), Paths::new());
     let mut routes_in_query = 0;
     for route in params::values(request.query(), REST_ROUTE) {
         routes_in_query += 1;
         if route.starts_with(b"/") {
-            push_distinct(&mut paths, as_route(route, Spelling::Exact))?;
+            push_distinct(&mut routes, as_route(route, Spelling::Exact))?;
         }
     }
     let surely_routed = routes_in_query == 1
-        && !paths.is_empty()
+        && !routes.is_empty()
         && params::pairs(request.query()).count() <= SURELY_KEPT_PARAMETERS;
 
     for (path, spelling) in own_paths {
@@ -52,20 +56,20 @@ pub(super) fn paths<'a>(request: &Request<'a>, base_path: &str) -> Result<Paths<
             is_only_rest = is_front_controller(lead) && lead.ends_with(b"/");
             let spelling =
                 if is_only_rest && name == REST_PREFIX { spelling } else { Spelling::Respelt };
-            push_distinct(&mut paths, as_route(tail(&path, start + route_start), spelling))?;
+            push_distinct(&mut routes, as_route(tail(&path, start + route_start), spelling))?;
         }
         if !is_only_rest {
-            push_distinct(&mut paths, (tail(&path, start), spelling))?;
+            push_distinct(&mut pages, (tail(&path, start), spelling))?;
             // `/xmlrpc.php/anything` runs the script.
             if let Some(script_end) = path_info_start(own) {
                 push_distinct(
-                    &mut paths,
+                    &mut pages,
                     (own[..script_end].to_vec().into(), Spelling::WithoutSuffix),
                 )?;
             }
         }
     }
-    Ok(paths)
+    Ok((routes, pages))
 }
 
 /// WordPress cuts `PATH_INFO` at a `?` and deletes it from the raw path wherever it occurs, so

@@ -50,6 +50,8 @@ pub struct Pattern {
     /// Written with a path, and so lies under `api.base_path`.
     pub(crate) has_path: bool,
     pub(crate) trailing_slash: bool,
+    /// Such as `/wp-json/*`, which without its prefix would also take the site's pages.
+    pub(crate) is_rest_only: bool,
 }
 
 /// The non-empty segments of a path.
@@ -64,6 +66,7 @@ impl Pattern {
         open_ended: true,
         has_path: false,
         trailing_slash: false,
+        is_rest_only: false,
     };
 
     pub(crate) fn accepts(&self, method: &Method) -> bool {
@@ -112,6 +115,7 @@ impl Pattern {
             (Segment::Literal(_), Segment::Capture(_)) => false,
         });
         long_enough
+            && (other.is_rest_only || !self.is_rest_only)
             && same_start
             && method.map_or(self.methods.is_empty(), |method| self.accepts(method))
     }
@@ -230,6 +234,9 @@ impl fmt::Display for Pattern {
                 "{} ",
                 self.methods.iter().map(Method::as_str).collect::<Vec<_>>().join("|")
             )?;
+        }
+        if self.is_rest_only {
+            f.write_str("/wp-json")?;
         }
         for segment in &self.segments {
             f.write_str("/")?;

@@ -45,6 +45,7 @@ impl Policy {
                 let watch = &self.watches.all[route.rule as usize];
                 let pattern = &watch.patterns[route.pattern as usize];
                 if !pattern.accepts(&reading.method)
+                    || pattern.is_rest_only && !reading.is_rest
                     || reading.spelling == Spelling::WithoutSuffix && !pattern.ends_in_literal()
                 {
                     continue;

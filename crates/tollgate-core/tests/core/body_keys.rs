@@ -55,6 +55,7 @@ fn a_decoy_does_not_hide_the_target() {
         (JSON, r#"{"user":"decoy","User":"ann"}"#),
         (FORM, "user=decoy&user=ann"),
         ("POST /login?user=decoy", "user=ann"),
+        (&format!("{FORM}; x=json"), r#"{"user":"decoy"}&user=ann"#),
     ] {
         let keys = keys(&policy, request, body).unwrap();
         assert!(keys.len() == 2 && keys.contains(&target), "{body}");
@@ -117,7 +118,41 @@ fn wordpress_counts_an_id_in_the_body_beside_the_routes() {
     let policy = policy(&format!("api.framework = 'wordpress'\n{view}"));
     let request = "POST /wp-json/offres/1/view\nContent-Type: application/json";
     assert_eq!(keys(&policy, request, r#"{"id":"007"}"#).unwrap(), ["path=1", "path=7"]);
-    assert_eq!(keys(&policy, request, "not json").unwrap(), ["path=1"]);
+    for id in ["7.0", "-7", "0.7e1", "+700E-2", " 7th", "7e", "7."] {
+        let found = keys(&policy, request, &format!(r#"{{"id":"{id}"}}"#)).unwrap();
+        assert!(found.contains(&"path=7".to_owned()), "{id}: {found:?}");
+    }
+    let slug = request.replace("/1/", "/7-wonders/");
+    assert_eq!(keys(&policy, &slug, r#"{"id":"7-wonders"}"#).unwrap(), ["path=7-wonders"]);
+
+    let padded = format!(r#"{{"pad":"{}"}}"#, " ".repeat(1 << 20));
+    for may_hide_an_id in [r#"{"id":1e999,"id":7}"#, &padded] {
+        assert_eq!(keys(&policy, request, may_hide_an_id).unwrap(), ["path=1", CLIENT]);
+    }
+    let zeros: String = (1..20).map(|count| format!("id={}1&", "0".repeat(count))).collect();
+    let crowded = keys(&policy, "POST /wp-json/offres/1/view", &(zeros + "id=7"));
+    assert_eq!(crowded, Err(BadRequest::TooManyReadings));
+}
+
+#[test]
+fn a_field_in_a_transfer_encoding_is_refused_and_a_file_in_one_is_not() {
+    let policy = keyed("generic", "body.user");
+    let encoded = |name, coding: &str| {
+        part(name, "ann").replacen(
+            "\r\n\r\n",
+            &format!("\r\nContent-Transfer-Encoding: {coding}\r\n\r\n"),
+            1,
+        )
+    };
+    for coding in ["Quoted-Printable", "base64"] {
+        assert_eq!(
+            keys(&policy, MULTIPART, &encoded("user", coding)),
+            Err(BadRequest::EncodedBody)
+        );
+    }
+    let beside_a_file =
+        encoded("photo", "base64").replace("--b--\r\n", "") + &encoded("user", "8bit");
+    assert_eq!(keys(&policy, MULTIPART, &beside_a_file), keys(&policy, FORM, "user=ann"));
 }
 
 #[test]

@@ -154,3 +154,29 @@ fn only_a_true_preflight_gets_the_allowance() {
         ],
     );
 }
+
+#[test]
+fn the_rest_prefix_alone_means_the_api_and_not_the_site() {
+    let wordpress = |rules: String| policy(&format!("api.framework = 'wordpress'\n{rules}"));
+    let limited = wordpress(rule("api", "/wp-json/*", ""));
+    assert_eq!(limited.rules[0].patterns[0].to_string(), "/wp-json/*");
+    assert_charges(
+        &limited,
+        &[
+            ("GET /wp-json", "api"),
+            ("GET /fr/wp-json/wp/v2/posts", "api"),
+            ("GET /?rest_route=/wp/v2/posts", "api"),
+            ("GET /", ""),
+            ("GET /wp-content/uploads/logo.png", ""),
+        ],
+    );
+    let exempt = "[[rule]]\nname = 'api'\nmatch = '/wp-json/*'\nexempt = true\n";
+    assert_charges(
+        &wordpress(exempt.to_owned() + &rule("site", "/*", "")),
+        &[
+            ("GET /wp-json/wp/v2/posts", ""),
+            ("POST /wp-login.php", "site"),
+            ("POST /wp-login.php?rest_route=/a", "site"),
+        ],
+    );
+}

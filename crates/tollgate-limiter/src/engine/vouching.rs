@@ -14,6 +14,9 @@ use tollgate_core::{
 use super::{Decision, Engine, decision::Pending};
 use crate::{Places, vouches::Known};
 
+/// Stands for any user in a plan.
+const ANYONE: &str = "?";
+
 impl Engine {
     /// Replaces `user` if the origin has vouched for the request's credential.
     pub(super) fn recognise(
@@ -66,7 +69,9 @@ impl Engine {
     /// Remembers a user who has reached a limit, and may come back under a new credential.
     pub(super) fn note_spender(&self, verdict: &Verdict) {
         if let Some(user) = &verdict.plan.user
-            && verdict.checks().any(|(check, standing)| standing.remaining < check.cost)
+            && verdict.checks().any(|(check, standing)| {
+                standing.remaining < check.cost && self.policy.rules[check.rule].is_per_account()
+            })
         {
             self.lasting.vouches.note_spender(user);
         }
@@ -80,18 +85,18 @@ impl Engine {
         now: Millis,
     ) -> Option<HeaderValue> {
         let mut users = Some(self.lasting.vouches.spenders()).filter(|users| !users.is_empty())?;
+        // Planned once, since that reads the body.
+        let mut plan = self.policy.plan(request, verdict.plan.client, Some(ANYONE.into())).ok()?;
+        plan.checks.retain(|check| {
+            let rule = &self.policy.rules[check.rule];
+            rule.is_per_account() && rule.mode == Mode::Enforce && !check.is_place
+        });
         users.retain(|user| {
-            let Ok(mut plan) = self.policy.plan(request, verdict.plan.client, Some(user.clone()))
-            else {
-                return false;
-            };
-            self.apply_own_limits(&mut plan);
-            let is_own = |check: &&Check| {
-                let rule = &self.policy.rules[check.rule];
-                rule.is_per_account() && rule.mode == Mode::Enforce && !check.is_place
-            };
-            let mut standings =
-                plan.checks.iter().filter(is_own).map(|check| self.peek(check, now));
+            let checks = plan.checks.iter().map(|check| check.for_other_user(ANYONE, user));
+            let mut own =
+                Plan { checks: checks.collect(), ..Plan::empty(plan.client, Some(user.clone())) };
+            self.apply_own_limits(&mut own);
+            let mut standings = own.checks.iter().map(|check| self.peek(check, now));
             standings.any(|standing| standing.refused && !standing.shared)
         });
         (1..=users.len())
@@ -102,7 +107,7 @@ impl Engine {
     /// The allowance, in place of the checks that a user would be spared.
     fn plan_on_allowance(&self, request: &Request, refusal: &Verdict) -> Option<Plan> {
         let mut plan = refusal.plan.clone();
-        let as_user = self.policy.plan(request, plan.client, Some("?".into())).ok()?;
+        let as_user = self.policy.plan(request, plan.client, Some(ANYONE.into())).ok()?;
         let stays = |check: &Check| as_user.checks.iter().any(|own| own.has_same_counter(check));
         let is_enforced = |check: &Check| self.policy.rules[check.rule].mode == Mode::Enforce;
         if refusal

@@ -55,9 +55,11 @@ fn in_request(request: &Request, name: &str, values: &mut Values) -> Result<(), 
     let mut types = request.headers.get_all(CONTENT_TYPE).iter();
     let content_type = types.next().map_or(&[][..], |line| line.as_bytes());
     let lower_case = content_type.to_ascii_lowercase();
-    let read = if lower_case.starts_with(b"multipart/") {
+    // PHP ends the type at any of these.
+    let media_type = lower_case.split(|byte| b";, ".contains(byte)).next().unwrap_or_default();
+    let read = if media_type.starts_with(b"multipart/") {
         in_multipart(request.body, content_type, name, values)
-    } else if memchr::memmem::find(&lower_case, b"json").is_some() {
+    } else if memchr::memmem::find(media_type, b"json").is_some() {
         json::values(request.body, name, values)
     } else {
         in_text(request.body, name, values)

@@ -50,6 +50,9 @@ impl Multipart {
         if starts.len() > MAX_VALUES {
             return Err(BadRequest::TooManyReadings);
         }
+        if starts.iter().any(|start| self.is_transfer_encoded(&body[..*start])) {
+            return Err(BadRequest::EncodedBody);
+        }
         // PHP ends a value only at a boundary that starts a line.
         let end = [b"\n", self.delimiter.needle()].concat();
         let value = |start| {
@@ -57,6 +60,18 @@ impl Multipart {
             rest[..memmem::find(rest, &end).unwrap_or(rest.len())].trim_ascii_end()
         };
         Ok(starts.into_iter().map(value).collect())
+    }
+
+    /// Of the part whose headers end `before`. Go and Django decode its value, and PHP does not.
+    fn is_transfer_encoded(&self, before: &[u8]) -> bool {
+        let window = &before[before.len().saturating_sub(MAX_PART_HEADERS)..];
+        let line = [b"\n", self.delimiter.needle(), b"\r\n"].concat();
+        let headers = window[memmem::rfind(window, &line).unwrap_or(0)..].to_ascii_lowercase();
+        memmem::find(&headers, b"content-transfer-encoding").is_some_and(|at| {
+            ["quoted-printable", "base64"]
+                .iter()
+                .any(|name| memmem::find(&headers[at..], name.as_bytes()).is_some())
+        })
     }
 
     pub fn scan(

@@ -1,16 +1,23 @@
 //! What hyper lets through but a gateway must not: anything that the origin could read differently.
 
-use http::{Method, StatusCode, Version, header, request::Parts};
+use http::{Method, StatusCode, Uri, Version, header, request::Parts};
 
 use super::Fault;
+
+pub const NOT_A_PATH: &str = "The request target is not a path.";
+
+#[inline]
+pub fn is_target(method: &Method, uri: &Uri) -> bool {
+    uri.path().starts_with('/') || method == Method::OPTIONS && uri == "*"
+}
 
 pub fn check(head: &Parts) -> Result<(), Fault> {
     let bad = |why| Err(Fault::Framing(StatusCode::BAD_REQUEST, why));
     if head.method == Method::CONNECT {
         return bad("CONNECT is not supported.");
     }
-    if !(head.uri.path().starts_with('/') || head.method == Method::OPTIONS && head.uri == "*") {
-        return bad("The request target is not a path.");
+    if !is_target(&head.method, &head.uri) {
+        return bad(NOT_A_PATH);
     }
     let authority = head.uri.authority().map(|authority| authority.as_str().as_bytes());
     let mut hosts = head.headers.get_all(header::HOST).iter().map(|host| host.as_bytes());

@@ -68,6 +68,7 @@ fn a_call_names_exactly_one_target_method_and_host() {
         (asking("GET", "/"), "X-Forwarded-Host"),
         (whole().from("unknown"), "X-Forwarded-For"),
         (asking("GET", "/a, /b").header("X-Forwarded-Host", "a.example"), "not a path"),
+        (asking("GET", "/?a=#&_method=PUT").header("X-Forwarded-Host", "a.example"), "not a path"),
     ];
     for (call, words) in wrong {
         let answer = gateway.send(&call);

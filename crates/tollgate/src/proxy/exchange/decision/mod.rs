@@ -12,7 +12,7 @@ use hyper::body::{Body, Incoming};
 use tollgate_core::{Peer, Policy, Request, Verdict};
 use tollgate_limiter::{Caller, Decision};
 
-use super::{Download, Exchange, Fault};
+use super::{Download, Exchange, Fault, framing};
 use crate::proxy::{Event, inbound::InFlight, report};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,10 +68,11 @@ fn mistake(why: &'static str) -> Fault {
 fn set_request_line(head: &mut Parts, method: &[u8], target: &[u8]) -> Result<(), Fault> {
     let bad = |why| Fault::Framing(StatusCode::BAD_REQUEST, why);
     let method = Method::from_bytes(method).map_err(|_| bad("The method is not valid."))?;
+    // `Uri` would drop what follows a `#`, which the caller forwards and an origin may read.
     let uri = Uri::try_from(target)
         .ok()
-        .filter(|uri| uri.path().starts_with('/') || method == Method::OPTIONS && uri == "*")
-        .ok_or_else(|| bad("The request target is not a path."))?;
+        .filter(|uri| framing::is_target(&method, uri) && !target.contains(&b'#'))
+        .ok_or_else(|| bad(framing::NOT_A_PATH))?;
     (head.method, head.uri) = (method, uri);
     Ok(())
 }

@@ -3,8 +3,13 @@
 /// How the shared store is doing, as this instance sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoreStatus {
-    /// Why the store is not being used. `None` while it is.
+    /// Why the store, or a part of it, is not being used. `None` while all of it is.
     pub problem: Option<String>,
+    /// While a Cluster is partly down, how many of its 16,384 slots are. Otherwise 0.
+    pub slots_down: usize,
+    /// Which server drops keys when it is full, and the fix. `None` if none is known to.
+    pub eviction: Option<String>,
+    /// Times that the store, or a part of it, went down.
     pub outages: u64,
     /// Round trips, each for all the requests that were waiting.
     pub round_trips: u64,

@@ -41,6 +41,11 @@ impl Cluster {
         format!("redis+cluster://{}", self.shards[0].address())
     }
 
+    /// Keeps the other shards serving however long one is down.
+    pub fn outlast_a_shard(&self) {
+        self.shards.iter().for_each(|it| it.run("CONFIG SET cluster-require-full-coverage no"));
+    }
+
     fn slot(&self, key: &str) -> usize {
         self.shards[0].ask(&format!("CLUSTER KEYSLOT {key}"))
     }
@@ -50,7 +55,7 @@ impl Cluster {
         &self.shards[self.home_index(key)]
     }
 
-    fn home_index(&self, key: &str) -> usize {
+    pub fn home_index(&self, key: &str) -> usize {
         let slot = self.slot(key);
         (1..3).filter(|index| slot >= index * SLOTS / 3).count()
     }

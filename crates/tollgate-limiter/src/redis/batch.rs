@@ -1,4 +1,4 @@
-//! The work of one round trip: turning it into calls, and their outcomes into answers.
+//! As much work as one script call may have: turning it into calls, and their outcomes into answers.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,6 +8,7 @@ use std::{
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 use tollgate_core::{
+    counting::Standing,
     plan::Check,
     time::Millis,
     verdict::{Admission, Standings},
@@ -15,10 +16,11 @@ use tollgate_core::{
 
 use super::{
     Common,
+    arrears::Arrears,
     binding::Binding,
     fallback::Owed,
     item::{Action, Fate, Item},
-    servers::Outcome,
+    outcome::Outcome,
     wire::{Call, CallBuilder},
 };
 use crate::Places;
@@ -33,6 +35,7 @@ pub(super) enum Work {
 pub(super) struct Job {
     pub binding: Arc<Binding>,
     pub checks: SmallVec<[Check; 1]>,
+    pub queued_at: Millis,
     /// Dropped before the answer is sent, so that the request alone holds them from then on.
     pub places: Option<Places>,
     pub answer: oneshot::Sender<Standings>,
@@ -58,13 +61,15 @@ impl Job {
         None
     }
 
-    /// Passes on the store's decision, with the places that it granted.
-    fn answer(self, standings: Standings, admission: Admission) {
+    /// Passes on the decision, with the places that the store granted.
+    pub fn answer(self, standings: Standings, admission: Admission) {
         if let Some(places) = self.places {
             let Binding { rules, mirror, .. } = &*self.binding;
-            let is_granted =
-                |check: &&Check| check.is_place && admission.charges(rules[check.rule].mode);
-            for check in self.checks.iter().filter(is_granted) {
+            let is_granted = |(check, standing): &(&Check, &Standing)| {
+                let is_stored = !standing.local && !standing.uncounted;
+                check.is_place && is_stored && admission.charges(rules[check.rule].mode)
+            };
+            for (check, _) in self.checks.iter().zip(&standings).filter(is_granted) {
                 mirror.places.lock().take(mirror.holder(check), &places, true);
             }
         }
@@ -81,13 +86,12 @@ pub(super) struct Batch {
     virtual_time: Option<Millis>,
 }
 
-/// How many debts ride along with each round trip, beyond those that its requests need.
-const DEBTS_AT_ONCE: usize = 256;
-
 impl Batch {
+    /// Up to `riders` debts, and as many changed places, go along with those that the jobs need.
     pub fn new(
         mut items: Vec<Item>,
         jobs: Vec<Job>,
+        riders: usize,
         common: &Common,
         virtual_time: Option<Millis>,
     ) -> Self {
@@ -96,7 +100,7 @@ impl Batch {
                 job.checks.iter().flat_map(|check| check.markers().iter().chain([check]));
             counters.map(|check| job.binding.account(check))
         });
-        for ((name, key), debt) in common.ledger.take(needed, DEBTS_AT_ONCE) {
+        for ((name, key), debt) in common.ledger.take(needed, riders) {
             let binding = common.binding();
             if let Some(rule) = binding.position(&name) {
                 let own_limits =
@@ -108,7 +112,7 @@ impl Batch {
                 });
             }
         }
-        add_holds(&mut items, &jobs, common);
+        add_holds(&mut items, &jobs, riders, common);
         items.reserve(jobs.len());
         for job in &jobs {
             items.extend(job.checks.iter().zip(1..).map(|(check, count)| Item {
@@ -142,41 +146,27 @@ impl Batch {
         self.groups.iter().map(call).collect()
     }
 
-    /// Answers every request by `on_failure`. What the calls did is still to be settled.
-    pub fn give_up(&mut self, now: Millis, common: &Common) {
-        let mut checks =
-            self.items.iter_mut().filter(|item| matches!(item.action, Action::Decide { .. }));
-        for job in self.jobs.drain(..) {
-            for (owed, item) in job.fall_back(now, common).into_iter().zip(&mut checks) {
-                item.action = Action::GivenUp { owed };
-            }
-        }
-    }
-
-    /// Answers the requests and squares the ledger. A call with no outcome may have run. Returns
-    /// the refunds that are due.
+    /// Answers the requests and squares the ledger. What is left to do goes into `arrears`.
     pub fn settle(
         mut self,
-        outcomes: Vec<Outcome>,
+        mut outcomes: Vec<Outcome>,
         now: Millis,
-        is_fresh: bool,
+        arrears: &mut Arrears,
         common: &Common,
-    ) -> Vec<Item> {
-        if let (Some(Outcome::Ran(reply)), true) = (outcomes.first(), is_fresh) {
+    ) {
+        if let Some(reply) = outcomes.iter().find_map(Outcome::reply) {
             common.note_store_time(reply.time, now);
         }
-        let fates = self.fates(outcomes);
+        let fates = self.fates(&mut outcomes);
         let mut is_kept = vec![true; self.items.len()];
         let mut start =
             self.items.len() - self.jobs.iter().map(|job| job.checks.len()).sum::<usize>();
-        if is_fresh {
-            self.items.iter().zip(&fates).for_each(|(item, fate)| item.remember(fate, now));
-        }
+        self.items.iter().zip(&fates).for_each(|(item, fate)| item.remember(fate, now));
         // Before any answer, so that whoever has one finds it counted.
         let mut own = fates[start..].iter().map(|fate| matches!(fate, Fate::Ran(_)));
         let is_decided =
             |job: &&Job| own.by_ref().take(job.checks.len()).filter(|ran| !ran).count() == 0;
-        common.health.note_round_trip(self.jobs.iter().filter(is_decided).count());
+        common.health.note_decided(self.jobs.iter().filter(is_decided).count());
         for job in std::mem::take(&mut self.jobs) {
             let own = start..start + job.checks.len();
             start = own.end;
@@ -188,29 +178,31 @@ impl Batch {
                 });
                 job.answer(standings, admission);
             } else {
-                for (owed, item) in job.fall_back(now, common).into_iter().zip(&mut self.items[own])
-                {
-                    item.action = Action::GivenUp { owed };
-                }
+                let (items, fates) = (&mut self.items[own.clone()], &fates[own.clone()]);
+                let admission = job.fall_back_in_part(items, fates, now, common);
+                own.for_each(|index| {
+                    is_kept[index] = admission.charges(self.items[index].rule().mode)
+                });
             }
         }
-        let each = self.items.into_iter().zip(fates).zip(is_kept);
-        each.filter_map(|((item, fate), is_kept)| item.square(&fate, is_kept, is_fresh, common))
-            .collect()
+        let mut items: Vec<_> = self.items.into_iter().map(Some).collect();
+        for (group, outcome) in self.groups.iter().zip(outcomes) {
+            let own = group.iter().filter_map(|index| items[*index].take());
+            match outcome {
+                Outcome::Overdue(late) => arrears.expect(late, own.collect(), self.virtual_time),
+                Outcome::Skipped(_) => own.for_each(|item| arrears.park(item, common)),
+                _ => arrears.refunds.extend(own.zip(group).filter_map(|(item, index)| {
+                    item.square(&fates[*index], is_kept[*index], true, common)
+                })),
+            }
+        }
     }
 
-    fn fates(&self, outcomes: Vec<Outcome>) -> Vec<Fate> {
+    fn fates(&self, outcomes: &mut [Outcome]) -> Vec<Fate> {
         let mut fates: Vec<_> = self.items.iter().map(|_| Fate::Unknown).collect();
-        for (group, mut outcome) in self.groups.iter().zip(outcomes) {
+        for (group, outcome) in self.groups.iter().zip(outcomes) {
             for &index in group {
-                fates[index] = match &mut outcome {
-                    Outcome::Ran(reply) => {
-                        let at = self.virtual_time.unwrap_or(reply.time);
-                        self.items[index].read(reply, at).map_or(Fate::Unknown, Fate::Ran)
-                    }
-                    Outcome::NotRun(_) => Fate::NotRun,
-                    Outcome::Unknown(_) => Fate::Unknown,
-                };
+                fates[index] = self.items[index].fate(outcome, self.virtual_time);
             }
         }
         fates
@@ -218,10 +210,10 @@ impl Batch {
 }
 
 /// Restates the places that `jobs` ask for, and some of those that have changed.
-fn add_holds(items: &mut Vec<Item>, jobs: &[Job], common: &Common) {
+fn add_holds(items: &mut Vec<Item>, jobs: &[Job], riders: usize, common: &Common) {
     let current = common.binding();
     let mut occupancy = current.mirror.places.lock();
-    let stale = occupancy.take_stale(DEBTS_AT_ONCE).into_iter();
+    let stale = occupancy.take_stale(riders).into_iter();
     let stale = stale.filter_map(|holder| Some((&current, current.place(holder)?)));
     let asked = jobs.iter().filter(|job| job.places.is_some()).flat_map(|job| {
         job.checks.iter().filter(|check| check.is_place).map(|check| (&job.binding, check.clone()))

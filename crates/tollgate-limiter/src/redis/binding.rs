@@ -46,7 +46,7 @@ pub(super) struct Binding {
 pub(super) struct SharedRule {
     pub name: Arc<str>,
     /// `rl:<rule>:`
-    pub key_prefix: String,
+    key_prefix: String,
     /// `rl:<rule>@places:`
     places_prefix: String,
     /// The limits as the script reads them.
@@ -60,6 +60,11 @@ pub(super) struct SharedRule {
 impl SharedRule {
     pub fn prefix_of(&self, check: &Check) -> &str {
         if check.is_place { &self.places_prefix } else { &self.key_prefix }
+    }
+
+    /// The key of a check in the store.
+    pub fn key_of(&self, check: &Check) -> String {
+        format!("{}{}", self.prefix_of(check), check.key)
     }
 
     pub fn has_shape_of(&self, limits: &[Limit]) -> bool {

@@ -1,16 +1,15 @@
 //! Where instances post what their watches have seen. It runs on the sync thread, with connections
 //! of its own, so that its traffic and its failures hold up neither decisions nor bans.
 
-use std::{sync::mpsc as blocking, time::Duration};
+use std::sync::mpsc as blocking;
 
 use futures_util::future::try_join_all;
 use redis::{Cmd, FromRedisValue, Value};
-use tokio::{sync::mpsc, time::timeout};
+use tokio::sync::mpsc;
 use tollgate_core::time::{Millis, SECOND};
 
-use super::{node::Target, servers::Servers};
+use super::{servers::Servers, sync::in_time, target::Target};
 
-const PATIENCE: Duration = Duration::from_secs(2);
 /// Time enough for the news of a case to reach every instance.
 const CLAIM_LASTS: Millis = 30 * SECOND;
 
@@ -85,7 +84,7 @@ impl Clerk {
         }
     }
 
-    /// Leaves `kept` empty after a failure.
+    /// Leaves `kept` empty if a server fails.
     async fn send(
         &self,
         kept: &mut Option<Servers>,
@@ -96,13 +95,16 @@ impl Clerk {
                 Some(servers) => servers,
                 None => Servers::connect(&self.target).await?,
             };
-            servers.check_primary()?;
+            servers.refresh()?;
+            // Connecting again would not bring that shard back any sooner.
+            if !commands.iter().all(|(key, _)| servers.reaches(key)) {
+                return Err(kept.insert(servers).layout.problems());
+            }
             let replies = commands.iter().map(|(key, command)| servers.query(key, command));
             let replies = try_join_all(replies).await?;
             *kept = Some(servers);
             Ok(replies)
         };
-        let patience = PATIENCE.max(self.target.connect_timeout);
-        timeout(patience, work).await.map_err(|_| "the store is not answering")?
+        in_time(&self.target, work).await
     }
 }

@@ -2,10 +2,11 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use redis::{FromRedisValue, Value};
+use futures_util::future::{join, select_ok};
+use redis::{FromRedisValue, Value, aio::MultiplexedConnection};
 use tollgate_core::policy::ServerAddress;
 
-use super::node::{Target, describe};
+use super::target::{Target, describe};
 
 pub(super) const SLOTS: usize = 16384;
 
@@ -33,7 +34,7 @@ where
             asking.await
         })
     });
-    futures_util::future::select_ok(attempts).await.map(|(answer, _)| answer)
+    select_ok(attempts).await.map(|(answer, _)| answer)
 }
 
 pub(super) async fn primary(target: &Target, name: &str) -> Result<ServerAddress, String> {
@@ -59,33 +60,29 @@ pub(super) async fn shards(target: &Target) -> Result<Shards, String> {
     );
     ask_any(&seeds, |seed| async move {
         let mut connection = target.connect_to_server(seed).await?;
-        let mut questions = redis::pipe();
-        let answers = questions
-            .cmd("CLUSTER")
-            .arg("INFO")
-            .cmd("CLUSTER")
-            .arg("SLOTS")
-            .query_async(&mut connection)
-            .await;
-        let (info, ranges): (String, Vec<Vec<Value>>) =
-            answers.map_err(|why| describe(seed, &why))?;
-        if !info.contains("cluster_state:ok") {
-            return Err(format!("{seed}: the Cluster is down"));
-        }
+        let state = check_cluster(seed, connection.clone());
+        let mut question = redis::cmd("CLUSTER");
+        let (state, ranges) = join(state, question.arg("SLOTS").query_async(&mut connection)).await;
+        state?;
+        let ranges: Vec<Vec<Value>> = ranges.map_err(|why| describe(seed, &why))?;
         let shards = ranges.iter().map(|range| shard(range, seed)).collect::<Option<Shards>>();
-        let shards = shards
+        shards
             .filter(|shards| !shards.is_empty())
-            .ok_or_else(|| format!("{seed}: its list of slots is unusable"))?;
-        let mut known = target.known_nodes.lock();
-        known.clear();
-        for (_, address) in &shards {
-            if !known.contains(address) {
-                known.push(address.clone());
-            }
-        }
-        Ok(shards)
+            .ok_or_else(|| format!("{seed}: its list of slots is unusable"))
     })
     .await
+}
+
+/// Fails if this node refuses keys, as it does for a while after a restart or when it is cut off.
+pub(super) async fn check_cluster(
+    node: &ServerAddress,
+    mut connection: MultiplexedConnection,
+) -> Result<(), String> {
+    let info = redis::cmd("CLUSTER").arg("INFO").query_async::<String>(&mut connection).await;
+    match info.map_err(|why| describe(node, &why))?.contains("cluster_state:ok") {
+        true => Ok(()),
+        false => Err(format!("{node}: the Cluster is down")),
+    }
 }
 
 fn shard(range: &[Value], seed: &ServerAddress) -> Option<(RangeInclusive<usize>, ServerAddress)> {
@@ -93,7 +90,8 @@ fn shard(range: &[Value], seed: &ServerAddress) -> Option<(RangeInclusive<usize>
     let [host, port, ..] = &primary[..] else { return None };
     let slot = |value| usize::from_redis_value_ref(value).ok().filter(|slot| *slot < SLOTS);
     let host = Option::<String>::from_redis_value_ref(host).ok()?.unwrap_or_default();
-    Some((slot(first)?..=slot(last)?, address(&host, u16::from_redis_value_ref(port).ok()?, seed)))
+    let slots = Some(slot(first)?..=slot(last)?).filter(|slots| !slots.is_empty())?;
+    Some((slots, address(&host, u16::from_redis_value_ref(port).ok()?, seed)))
 }
 
 /// A node with no host of its own is reached at that of the node that `named` it.

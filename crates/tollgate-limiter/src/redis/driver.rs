@@ -2,40 +2,39 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
+use smallvec::SmallVec;
 use tokio::{
     sync::mpsc::UnboundedReceiver,
-    time::{Instant, sleep, timeout, timeout_at},
+    time::{Instant, sleep},
 };
-use tollgate_core::{plan::Check, time::Millis};
+use tollgate_core::time::Millis;
 
 use super::{
     Common,
-    batch::{Batch, Job, Work},
-    item::Item,
-    node::Target,
-    servers::{Outcome, Servers},
+    arrears::Arrears,
+    batch::{Batch, Work},
+    layout::Layout,
+    node::Terms,
+    outcome::Outcome,
+    queue::Queue,
+    servers::{RECONNECT_PAUSE, Servers},
+    target::Target,
     wire::LEASE,
 };
 use crate::Clock;
 
-/// Keeps one script call to a few milliseconds of the server's time.
-const MOST_CHECKS: usize = 512;
 /// An idle connection is tried this often, so that an outage shows before a request meets it.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Millis = LEASE / 5;
-const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
-
-type Trip = BoxFuture<'static, (Servers, Vec<Outcome>)>;
+/// How many debts and changed places ride along with a trip, beyond those that its requests need.
+const RIDERS: usize = 256;
 
 pub(super) struct Driver {
     target: Target,
     common: Arc<Common>,
-    inbox: UnboundedReceiver<Work>,
+    queue: Queue,
     clock: Clock,
-    refunds: Vec<Item>,
-    /// A batch that missed its deadline. Its reply, if one comes, says what must not be counted again.
-    overdue: Option<(Batch, Trip)>,
+    arrears: Arrears,
 }
 
 impl Driver {
@@ -45,17 +44,15 @@ impl Driver {
         inbox: UnboundedReceiver<Work>,
         clock: Clock,
     ) -> Self {
-        Self { target, common, inbox, clock, refunds: Vec::new(), overdue: None }
+        Self { target, common, queue: Queue::new(inbox), clock, arrears: Arrears::default() }
     }
 
     pub async fn run(mut self) {
-        let mut pause = Duration::ZERO;
-        while let Some(servers) = self.connect(pause).await {
-            let connected = Instant::now();
-            let Some(why) = self.serve(servers).await else { return };
-            self.common.health.set_down(why);
-            // A dropped connection is replaced at once, but a server that keeps failing gets a rest.
-            pause = if connected.elapsed() > HEARTBEAT { Duration::ZERO } else { RECONNECT_PAUSE };
+        let (mut pause, mut lost) = (Duration::ZERO, Layout::default());
+        while let Some(mut servers) = self.connect(pause, lost).await
+            && self.serve(&mut servers).await.is_some()
+        {
+            (pause, lost) = (servers.pause(), servers.layout);
         }
     }
 
@@ -64,73 +61,62 @@ impl Driver {
     }
 
     /// `None` once the limiter is gone.
-    async fn connect(&mut self, pause: Duration) -> Option<Servers> {
-        let (target, common, patience) = (self.target.clone(), self.common.clone(), self.timeout());
-        let mut overdue = self.overdue.take();
-        let (servers, late) = {
-            let mut connecting = pin!(async {
-                sleep(pause).await;
-                let servers = loop {
-                    match timeout(target.connect_timeout, Servers::connect(&target)).await {
-                        Ok(Ok(servers)) => break servers,
-                        Ok(Err(why)) => common.health.set_down(why),
-                        Err(_) => common.health.set_down(silence(&target)),
-                    }
-                    sleep(RECONNECT_PAUSE).await;
-                };
-                let late = match &mut overdue {
-                    Some((_, trip)) => timeout(patience, trip)
-                        .await
-                        .map(|(_, outcomes)| outcomes)
-                        .unwrap_or_default(),
-                    None => Vec::new(),
-                };
-                (servers, late)
-            });
-            // The first requests may wait for the first connection as long as for any reply.
-            let mut first_wait =
-                pin!(sleep(if common.health.is_down() { Duration::ZERO } else { patience }));
-            let mut is_waiting = true;
+    async fn connect(&mut self, pause: Duration, lost: Layout) -> Option<Servers> {
+        // The first requests may wait for the first connection as long as for any reply.
+        let patience = if self.common.health.is_down() { Duration::ZERO } else { self.timeout() };
+        let (target, common) = (&self.target, &*self.common);
+        let mut connecting = pin!(async {
+            sleep(pause).await;
             loop {
-                tokio::select! {
-                    connected = &mut connecting => break connected,
-                    () = &mut first_wait, if is_waiting => {
-                        is_waiting = false;
-                        common.health.open_breaker();
-                    }
-                    work = self.inbox.recv(), if !is_waiting => match work? {
-                        Work::Decide(job) => drop(job.fall_back(self.clock.now(), &common)),
-                        Work::Refund(items, _) => self.refunds.extend(items),
-                    },
+                match lost.successor(target).await {
+                    Ok(layout) => return Servers::new(target, layout),
+                    Err(why) => common.health.set_down(why),
                 }
+                sleep(RECONNECT_PAUSE).await;
             }
-        };
-        if let Some((batch, _)) = overdue {
-            self.refunds.extend(batch.settle(late, self.clock.now(), false, &common));
+        });
+        let (mut first_wait, mut is_waiting) = (pin!(sleep(patience)), true);
+        loop {
+            tokio::select! {
+                servers = &mut connecting => return Some(servers),
+                () = &mut first_wait, if is_waiting => {
+                    is_waiting = false;
+                    common.health.open_breaker();
+                }
+                work = self.queue.pop(), if !is_waiting => match work? {
+                    Work::Decide(job) => drop(job.fall_back(self.clock.now(), common)),
+                    Work::Refund(items, _) => self.arrears.refunds.extend(items),
+                },
+            }
         }
-        common.health.set_up();
-        Some(servers)
     }
 
-    /// Returns why the store failed, or `None` once the limiter is gone.
-    async fn serve(&mut self, mut servers: Servers) -> Option<String> {
+    /// Puts servers that have come into reach to use.
+    fn resume(&mut self, servers: &Servers) {
+        self.arrears.resume(&servers.layout, &self.common);
+        self.common.health.follow(&servers.layout);
+    }
+
+    /// Returns when every server has failed, or with `None` once the limiter is gone.
+    async fn serve(&mut self, servers: &mut Servers) -> Option<()> {
+        self.resume(servers);
         let mut heartbeat = tokio::time::interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
         heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let places = self.common.binding().mirror.places.clone();
-        // The store has not heard of the places that were taken without it.
-        places.lock().renew_all();
         let mut next_renewal = self.clock.now() + RENEW_EVERY;
-        let mut has_backlog = false;
-        loop {
-            let mut first = None;
-            if self.refunds.is_empty()
-                && self.common.ledger.len() == 0
+        while !servers.layout.is_down() {
+            if servers.mend() {
+                self.resume(servers);
+            }
+            if self.arrears.refunds.is_empty()
+                && !self.common.ledger.has_due()
                 && !places.lock().has_stale()
             {
                 tokio::select! {
                     biased;
-                    work = self.inbox.recv() => first = Some(work?),
+                    ready = self.queue.ready() => ready?,
                     () = places.changed.notified() => if !places.lock().has_stale() { continue },
+                    Some(()) = servers.mended() => self.resume(servers),
                     _ = heartbeat.tick() => {}
                 }
             }
@@ -141,76 +127,42 @@ impl Driver {
             // Requests that have already reached this thread's sockets get to join the trip.
             tokio::task::yield_now().await;
             heartbeat.reset();
-            let mut jobs = Vec::with_capacity(1 + self.inbox.len().min(MOST_CHECKS));
-            let (mut checks, mut awaiting_refunds) = (0, Vec::new());
-            while checks < MOST_CHECKS
-                && let Some(work) = first.take().or_else(|| self.inbox.try_recv().ok())
-            {
-                match work {
-                    Work::Decide(job) => {
-                        // One client's burst must not keep the others waiting for trip after trip.
-                        let job = match has_backlog {
-                            true => job.unless_known_refusal(self.clock.now(), &self.common),
-                            false => Some(job),
-                        };
-                        let Some(job) = job else { continue };
-                        checks += job.checks.iter().map(keys_of).sum::<usize>();
-                        jobs.push(job);
-                    }
-                    Work::Refund(items, done) => {
-                        checks += items.iter().map(|item| keys_of(&item.check)).sum::<usize>();
-                        self.refunds.extend(items);
-                        awaiting_refunds.push(done);
-                    }
-                }
-            }
-            has_backlog = checks >= MOST_CHECKS;
-            match self.round_trip(servers, jobs).await {
-                Ok(same) => servers = same,
-                Err(why) => return Some(why),
-            }
+            self.round_trip(servers).await;
+        }
+        Some(())
+    }
+
+    async fn round_trip(&mut self, servers: &mut Servers) {
+        let (now, common) = (self.clock.now(), &*self.common);
+        let virtual_time = self.clock.is_virtual().then_some(now);
+        let (mut batches, mut calls) = (SmallVec::<[_; 1]>::new(), Vec::new());
+        for load in self.queue.take(&mut self.arrears.refunds, now, common) {
+            // In a later batch, a rider could undo the places that an earlier one was granted.
+            let riders = if batches.is_empty() { RIDERS } else { 0 };
+            let mut batch = Batch::new(load.refunds, load.jobs, riders, common, virtual_time);
+            let own = batch.calls(servers.layout.is_cluster(), now);
+            let number = batches.len();
+            batches.push((batch, own.len(), load.awaiting_refunds));
+            calls.extend(own.into_iter().map(|call| (number, call)));
+        }
+
+        // Time in the queue does not count: the trips ahead were answered, so a backlog is no outage.
+        let (sent, terms) =
+            (Instant::now(), Terms::new(self.timeout(), batches.len(), virtual_time));
+        let outcomes = servers.run(&calls, terms).await;
+        if !outcomes.iter().all(|outcome| matches!(outcome, Outcome::Skipped(_))) {
+            common.health.note_round_trip(sent.elapsed());
+        }
+        // Before any answer, so that no client's next request waits for a server that has failed.
+        if servers.take_loss() {
+            common.health.follow(&servers.layout);
+        }
+        let (mut outcomes, mut left) = (outcomes.into_iter(), batches.len());
+        for (batch, calls, _awaiting_refunds) in batches {
+            left -= 1;
+            // A heartbeat has outcomes, but no calls.
+            let own = outcomes.by_ref().take(if left == 0 { usize::MAX } else { calls }).collect();
+            batch.settle(own, self.clock.now(), &mut self.arrears, common);
         }
     }
-
-    async fn round_trip(
-        &mut self,
-        mut servers: Servers,
-        jobs: Vec<Job>,
-    ) -> Result<Servers, String> {
-        let (now, limit) = (self.clock.now(), self.timeout());
-        // Time in the queue does not count: the trips ahead were answered, so a backlog is no outage.
-        let deadline = Instant::now() + limit;
-        let virtual_time = self.clock.is_virtual().then_some(now);
-        let mut batch =
-            Batch::new(std::mem::take(&mut self.refunds), jobs, &self.common, virtual_time);
-        let calls = batch.calls(servers.is_cluster(), now);
-        let mut trip: Trip = Box::pin(async move {
-            let outcomes = servers.run(&calls, deadline, virtual_time).await;
-            (servers, outcomes)
-        });
-
-        let sent = Instant::now();
-        let reply = timeout_at(deadline, &mut trip).await;
-        self.common.health.note_trip_time(sent.elapsed());
-        let Ok((servers, outcomes)) = reply else {
-            self.common.health.open_breaker();
-            batch.give_up(self.clock.now(), &self.common);
-            self.overdue = Some((batch, trip));
-            return Err(silence(&self.target));
-        };
-        let failure = outcomes.iter().find_map(|outcome| match outcome {
-            Outcome::Ran(_) => None,
-            Outcome::NotRun(why) | Outcome::Unknown(why) => Some(why.clone()),
-        });
-        self.refunds = batch.settle(outcomes, self.clock.now(), true, &self.common);
-        failure.map_or(Ok(servers), Err)
-    }
-}
-
-fn keys_of(check: &Check) -> usize {
-    1 + check.markers().len()
-}
-
-fn silence(target: &Target) -> String {
-    format!("{}: no answer in time", tollgate_core::policy::StoreUrl::Redis(target.url.clone()))
 }

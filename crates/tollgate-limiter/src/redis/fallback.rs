@@ -13,13 +13,59 @@ use tollgate_core::{
 
 use super::{
     Common,
+    batch::Job,
     binding::{Binding, SharedRule},
+    item::{Action, Fate, Item},
     ledger::Debt,
 };
 use crate::Places;
 
 /// For each check, what is now owed to the store, if it was charged here.
 pub(super) type Owed = SmallVec<[Option<u32>; 4]>;
+
+impl Job {
+    /// Answers a request of which the store has not decided every check. Those that it has
+    /// decided stand, `on_failure` decides the others, and the request is charged to all or none.
+    #[cold]
+    pub fn fall_back_in_part(
+        self,
+        items: &mut [Item],
+        fates: &[Fate],
+        now: Millis,
+        common: &Common,
+    ) -> Admission {
+        let (binding, places) = (&self.binding, self.places.as_ref());
+        let mut standings: Standings = items.iter().map(|_| Standing::UNCOUNTED).collect();
+        let (mut admission, mut missed) = (Admission::default(), Vec::new());
+        for (index, (item, fate)) in items.iter().zip(fates).enumerate() {
+            if let Fate::Ran(ran) = fate {
+                standings[index] = item.standing(ran);
+                admission.note(item.rule().mode, &standings[index]);
+            } else {
+                missed.push(index);
+            }
+        }
+        let checks: Vec<_> = missed.iter().map(|index| self.checks[*index].clone()).collect();
+        let (local, owed) = binding.fall_back(&checks, places, now, common);
+        for (index, standing) in missed.iter().zip(local) {
+            standings[*index] = standing;
+            admission.note(items[*index].rule().mode, &standing);
+        }
+        for (index, mut owed) in missed.into_iter().zip(owed) {
+            let item = &mut items[index];
+            if !admission.charges(item.rule().mode) {
+                if item.check.is_place {
+                    places.inspect(|places| places.give_up(&binding.account(&item.check)));
+                } else if owed.take().is_some() {
+                    binding.refund_locally(&item.check, &standings[index], now, common);
+                }
+            }
+            item.action = Action::GivenUp { owed };
+        }
+        self.answer(standings, admission);
+        admission
+    }
+}
 
 impl Binding {
     /// Decides by each rule's `on_failure`.
@@ -100,7 +146,7 @@ impl Binding {
         let cost = charged / self.weight(check);
         let is_settled = common.ledger.refund(&self.account(check), cost.into(), charged.into());
         // During an outage, a charge that is not in the ledger found no room there.
-        (!is_settled && !common.health.is_down())
+        (!is_settled && !common.health.is_down_for(self, std::slice::from_ref(check)))
             .then(|| standing.at.saturating_add_signed(lead) + slack)
     }
 

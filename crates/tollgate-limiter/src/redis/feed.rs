@@ -43,6 +43,11 @@ impl Feed {
         let prefix = limiter.engine().policy().store.prefix.get_ref().clone();
         self.make_claims(&prefix, servers, limiter).await?;
         let key = format!("{prefix}:@events");
+        if !servers.reaches(&key) {
+            // Everything unsent is on disk, and goes out when its shard is back.
+            *self = Self::default();
+            return Ok(false);
+        }
         let (registry, now) = (&limiter.0.registry, limiter.unix_now());
         // The newest first: they are the ones that somebody is waiting for.
         let sending = self.unsent.split_off(self.unsent.len().saturating_sub(PAGE));
@@ -108,6 +113,9 @@ impl Feed {
                 .arg(&key)
                 .arg(claims.holder)
                 .arg(claim.lease);
+            if !servers.reaches(&key) {
+                continue;
+            }
             if servers.query(&key, &call).await? {
                 self.claims.push(claim);
             } else {

@@ -1,21 +1,32 @@
 //! The circuit breaker, and what operators are told about it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+};
 
+use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tollgate_core::plan::Check;
 
+use super::{binding::Binding, discovery::slot, layout::Layout};
 use crate::{StoreStatus, Timings};
 
 #[derive(Clone, PartialEq)]
 enum State {
     Starting,
     Up,
+    PartlyDown { why: String, slots: usize },
     Down(String),
 }
 
 pub(super) struct Health {
     is_down: AtomicBool,
+    is_partly_down: AtomicBool,
+    /// Whether each Cluster slot is out of reach. It matters only while `is_partly_down`.
+    lost_slots: ArcSwap<Vec<bool>>,
+    eviction: Mutex<Option<String>>,
     state: watch::Sender<State>,
     outages: AtomicU64,
     round_trips: AtomicU64,
@@ -29,6 +40,9 @@ impl Health {
     pub fn new() -> Self {
         Self {
             is_down: false.into(),
+            is_partly_down: false.into(),
+            lost_slots: ArcSwap::default(),
+            eviction: Mutex::default(),
             state: watch::Sender::new(State::Starting),
             outages: 0.into(),
             round_trips: 0.into(),
@@ -44,28 +58,76 @@ impl Health {
         self.is_down.load(Relaxed)
     }
 
+    /// Whether the store can decide none of these checks.
+    #[inline]
+    pub fn is_down_for(&self, binding: &Binding, checks: &[Check]) -> bool {
+        self.is_down() || self.is_partly_down.load(Relaxed) && self.are_lost(binding, checks)
+    }
+
+    #[cold]
+    fn are_lost(&self, binding: &Binding, checks: &[Check]) -> bool {
+        let lost = self.lost_slots.load();
+        let slot_of = |check: &Check| slot(binding.rules[check.rule].key_of(check).as_bytes());
+        checks.iter().all(|check| lost.get(slot_of(check)) == Some(&true))
+    }
+
     /// Stops requests from waiting, before the cause is known.
     pub fn open_breaker(&self) {
         self.is_down.store(true, Relaxed);
     }
 
-    /// Logs each new cause once.
     pub fn set_down(&self, why: String) {
         self.open_breaker();
-        match self.state.send_replace(State::Down(why.clone())) {
-            State::Down(known) if known == why => {}
-            State::Down(_) => tracing::error!("the store is still down: {why}"),
-            _ => {
-                self.outages.fetch_add(1, Relaxed);
-                tracing::error!("the store is down, and `on_failure` applies: {why}");
-            }
-        }
+        self.enter(State::Down(why));
     }
 
-    pub fn set_up(&self) {
+    /// Sends requests to the servers that are in reach, and to no others.
+    pub fn follow(&self, layout: &Layout) {
+        if layout.is_down() {
+            return self.set_down(layout.problems());
+        }
+        let lost = layout.lost_slots();
+        let slots = lost.iter().filter(|is_lost| **is_lost).count();
+        self.lost_slots.store(Arc::new(lost));
+        self.is_partly_down.store(slots > 0, Relaxed);
         self.is_down.store(false, Relaxed);
-        if let State::Down(_) = self.state.send_replace(State::Up) {
-            tracing::info!("the store is back");
+        self.note_eviction(layout);
+        self.enter(match slots {
+            0 => State::Up,
+            _ => State::PartlyDown { why: layout.problems(), slots },
+        });
+    }
+
+    /// Logs each new cause once.
+    fn enter(&self, new: State) {
+        let old = self.state.borrow().clone();
+        if matches!(old, State::Starting | State::Up) && new != State::Up {
+            self.outages.fetch_add(1, Relaxed);
+        }
+        match (&old, &new) {
+            _ if old == new => {}
+            (State::Down(_), State::Down(why)) => tracing::error!("the store is still down: {why}"),
+            (_, State::Down(why)) => {
+                tracing::error!("the store is down, and `on_failure` applies: {why}")
+            }
+            (_, State::PartlyDown { why, .. }) => tracing::error!(
+                "the store is partly down, and `on_failure` applies to the keys there: {why}"
+            ),
+            (State::Starting, _) => {}
+            _ => tracing::info!("the store is back"),
+        }
+        self.state.send_replace(new);
+    }
+
+    /// Warns when the store begins to evict, and not at every connection.
+    fn note_eviction(&self, layout: &Layout) {
+        let (found, mut known) = (layout.eviction(), self.eviction.lock());
+        if let (Some(why), None) = (&found, &*known) {
+            tracing::warn!("the store may evict counters: {why}");
+        }
+        // The server that evicts may be the one that is down.
+        if found.is_some() || layout.is_whole() {
+            *known = found;
         }
     }
 
@@ -73,12 +135,12 @@ impl Health {
         let _ = self.state.subscribe().wait_for(|state| *state != State::Starting).await;
     }
 
-    pub fn note_round_trip(&self, decided: usize) {
-        self.round_trips.fetch_add(1, Relaxed);
-        self.decided.fetch_add(decided as u64, Relaxed);
+    pub fn note_decided(&self, requests: usize) {
+        self.decided.fetch_add(requests as u64, Relaxed);
     }
 
-    pub fn note_trip_time(&self, time: std::time::Duration) {
+    pub fn note_round_trip(&self, time: std::time::Duration) {
+        self.round_trips.fetch_add(1, Relaxed);
         self.round_trip_times.lock().record(time, 1);
     }
 
@@ -91,12 +153,16 @@ impl Health {
     }
 
     pub fn status(&self, unreported: usize) -> StoreStatus {
+        let (problem, slots_down) = match self.state.borrow().clone() {
+            State::Starting => (Some("not connected yet".to_owned()), 0),
+            State::Up => (None, 0),
+            State::PartlyDown { why, slots } => (Some(why), slots),
+            State::Down(why) => (Some(why), 0),
+        };
         StoreStatus {
-            problem: match &*self.state.borrow() {
-                State::Starting => Some("not connected yet".to_owned()),
-                State::Up => None,
-                State::Down(why) => Some(why.clone()),
-            },
+            problem,
+            slots_down,
+            eviction: self.eviction.lock().clone(),
             outages: self.outages.load(Relaxed),
             round_trips: self.round_trips.load(Relaxed),
             round_trip_times: self.round_trip_times.lock().clone(),

@@ -12,6 +12,7 @@ use super::{
     Common,
     binding::{Binding, SharedRule},
     ledger::Debt,
+    outcome::Outcome,
     wire::{CallBuilder, Counters, Recollection, Reply},
 };
 
@@ -96,8 +97,20 @@ impl Item {
         }
     }
 
+    /// What became of this item, which is the next of its call.
+    pub fn fate(&self, outcome: &mut Outcome, virtual_time: Option<Millis>) -> Fate {
+        match outcome {
+            Outcome::Ran(reply) => {
+                let at = virtual_time.unwrap_or(reply.time);
+                self.read(reply, at).map_or(Fate::Unknown, Fate::Ran)
+            }
+            Outcome::NotRun(_) | Outcome::Skipped(_) => Fate::NotRun,
+            Outcome::Unknown(_) | Outcome::Overdue(_) => Fate::Unknown,
+        }
+    }
+
     /// This item's part of a reply that was counted `at` that time.
-    pub fn read(&self, reply: &mut Reply, at: Millis) -> Option<Ran> {
+    fn read(&self, reply: &mut Reply, at: Millis) -> Option<Ran> {
         let (mut is_read, mut markers) = (false, Vec::new());
         for marker in self.check.markers() {
             let (is_charged, reads) = reply.next_item(&self.binding.rules[marker.rule].limits)?;

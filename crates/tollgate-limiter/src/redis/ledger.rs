@@ -19,6 +19,13 @@ pub(super) struct Debt {
 }
 
 impl Debt {
+    fn add(&mut self, newer: Self) {
+        self.admitted += newer.admitted;
+        self.charged += newer.charged;
+        self.owed += newer.owed;
+        self.own_limits = newer.own_limits;
+    }
+
     /// For a tier in which the mirror shows `spent`: how many requests this instance knows of,
     /// and how many of them to add. Admissions in windows that have since ended are left out.
     pub fn within(&self, spent: u64) -> (u32, u32) {
@@ -32,23 +39,58 @@ impl Debt {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger(Mutex<HashMap<Account, Debt>>);
+pub(super) struct Ledger(Mutex<Debts>);
+
+/// An account is in one of the two at most.
+#[derive(Default)]
+struct Debts {
+    due: HashMap<Account, Debt>,
+    /// Owed to a shard that is down, and kept apart so that no trip has to pass over them.
+    parked: HashMap<Account, Debt>,
+}
+
+impl Debts {
+    fn len(&self) -> usize {
+        self.due.len() + self.parked.len()
+    }
+
+    fn get_mut(&mut self, account: &Account) -> Option<&mut Debt> {
+        self.due.get_mut(account).or_else(|| self.parked.get_mut(account))
+    }
+}
 
 impl Ledger {
     pub fn len(&self) -> usize {
         self.0.lock().len()
     }
 
+    pub fn has_due(&self) -> bool {
+        !self.0.lock().due.is_empty()
+    }
+
     /// Past `most` accounts, a newcomer is still limited here, but the store is not told of it.
     pub fn add(&self, account: Account, debt: Debt, most: usize) {
         let mut debts = self.0.lock();
-        if debts.len() < most || debts.contains_key(&account) {
-            let total = debts.entry(account).or_default();
-            total.admitted += debt.admitted;
-            total.charged += debt.charged;
-            total.owed += debt.owed;
-            total.own_limits = debt.own_limits;
+        if let Some(total) = debts.get_mut(&account) {
+            total.add(debt);
+        } else if debts.len() < most {
+            debts.due.insert(account, debt);
         }
+    }
+
+    /// Takes back a debt that was [taken](Self::take), and holds it until [`unpark`](Self::unpark).
+    pub fn park(&self, account: Account, mut debt: Debt) {
+        let mut debts = self.0.lock();
+        debts.due.remove(&account).into_iter().for_each(|newer| debt.add(newer));
+        debts.parked.entry(account).or_default().add(debt);
+    }
+
+    pub fn unpark(&self) {
+        let Debts { due, parked } = &mut *self.0.lock();
+        if due.len() < parked.len() {
+            std::mem::swap(due, parked);
+        }
+        due.extend(std::mem::take(parked));
     }
 
     /// Undoes an admission of `cost`, for which the mirror was `charged`. Says whether that was
@@ -75,7 +117,7 @@ impl Ledger {
         needed: impl Iterator<Item = Account>,
         others: usize,
     ) -> Vec<(Account, Debt)> {
-        let mut debts = self.0.lock();
+        let debts = &mut self.0.lock().due;
         if debts.is_empty() {
             return Vec::new();
         }

@@ -4,19 +4,26 @@
 //! into the memory store, and that mirror does two jobs: it refuses clients that are known to be
 //! over their limit without a trip, and it carries on the counting during an outage.
 
+mod arrears;
 mod batch;
 mod binding;
 mod board;
 mod discovery;
 mod driver;
+mod errands;
 mod fallback;
 mod feed;
 mod health;
 mod item;
+mod layout;
 mod ledger;
 mod node;
+mod outcome;
+mod queue;
 mod servers;
+mod strikes;
 mod sync;
+mod target;
 mod wire;
 
 use std::sync::{
@@ -39,7 +46,7 @@ use self::{
     health::Health,
     item::Item,
     ledger::Ledger,
-    node::Target,
+    target::Target,
 };
 use crate::{
     Clock, Places, StartError, StoreDriver, StoreStatus, memory::Tables, registry::Registry,
@@ -94,12 +101,13 @@ pub(crate) fn open(
     clock: &Clock,
     registry: &Registry,
 ) -> Result<Opened, StartError> {
-    Ok((Link::new(url, policy, clock), Sync::new(Target::new(url, policy), registry)))
+    let target = Target::new(url, policy);
+    Ok((Link::new(target.clone(), clock), Sync::new(target, registry)))
 }
 
 impl Link {
     /// The future is the driver, which must be run on a Tokio runtime.
-    fn new(url: &RedisUrl, policy: &Policy, clock: &Clock) -> (Self, StoreDriver) {
+    fn new(target: Target, clock: &Clock) -> (Self, StoreDriver) {
         let (jobs, inbox) = mpsc::unbounded_channel();
         let common = Arc::new(Common {
             health: Health::new(),
@@ -108,7 +116,7 @@ impl Link {
             instance: getrandom::u64().expect("the system provides random numbers"),
             lead: (!clock.is_virtual()).then(AtomicI64::default),
         });
-        let driver = Driver::new(Target::new(url, policy), common.clone(), inbox, clock.clone());
+        let driver = Driver::new(target, common.clone(), inbox, clock.clone());
         (Self { jobs, common }, Box::pin(driver.run()))
     }
 
@@ -154,7 +162,7 @@ impl SharedStore {
     ) -> impl Future<Output = Standings> + Send {
         let common = &self.link.common;
         let fall_back = move || self.binding.fall_back(checks, places, now, common).0;
-        if common.health.is_down() {
+        if common.health.is_down_for(&self.binding, checks) {
             return Either::Left(std::future::ready(fall_back()));
         }
         if let Some(standings) = self.binding.known_refusal(checks, now) {
@@ -166,6 +174,7 @@ impl SharedStore {
         let _ = self.link.jobs.send(Work::Decide(Job {
             binding: self.binding.clone(),
             checks: checks.into(),
+            queued_at: now,
             places: places.map(Places::share),
             answer,
         }));

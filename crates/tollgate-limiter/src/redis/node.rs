@@ -1,185 +1,168 @@
 //! A connection to one server.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::poll_fn, time::Duration};
 
-use parking_lot::Mutex;
-use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, ErrorKind, IntoConnectionInfo,
-    RedisConnectionInfo, RedisError, TlsCertificates, Value, aio::MultiplexedConnection,
-    io::tcp::TcpSettings,
+use futures_util::{
+    FutureExt,
+    future::{MaybeDone, join},
 };
-use tokio::time::Instant;
+use redis::{InfoDict, aio::MultiplexedConnection};
+use smallvec::SmallVec;
+use tokio::time::{Instant, timeout_at};
 use tollgate_core::{
-    Policy,
-    policy::{RedisUrl, Secret, ServerAddress, Topology},
+    policy::{ServerAddress, Topology},
     time::Millis,
 };
 
-use super::wire::{Call, Reply};
+use super::{
+    discovery::check_cluster,
+    outcome::{Answer, Flight, Late},
+    target::{Target, describe, several},
+    wire::{Call, Reply},
+};
 
-/// Where the store is, and how to be let in.
 #[derive(Clone)]
-pub(super) struct Target {
-    pub url: RedisUrl,
-    sentinel_password: Option<Secret>,
-    authorities: Option<Vec<u8>>,
-    /// Named when connecting, so that an ACL that forbids our keys shows at once.
-    probe_key: Option<String>,
-    /// The nodes that a Cluster last listed, which can stand in for those in the URL.
-    pub known_nodes: Arc<Mutex<Vec<ServerAddress>>>,
-    /// Connecting takes several round trips, and no request waits for it.
-    pub connect_timeout: Duration,
-}
-
-impl Target {
-    pub fn new(url: &RedisUrl, policy: &Policy) -> Self {
-        let store = &policy.store;
-        Self {
-            url: RedisUrl {
-                password: store.password.clone().or(url.password.clone()),
-                ..url.clone()
-            },
-            sentinel_password: store.sentinel_password.clone(),
-            authorities: store.authorities.clone(),
-            probe_key: (url.topology != Topology::Cluster)
-                .then(|| format!("{}:@probe", store.prefix.get_ref())),
-            known_nodes: Arc::default(),
-            connect_timeout: (5 * store.timeout.duration()).max(Duration::from_secs(1)),
-        }
-    }
-
-    pub async fn connect_to_server(
-        &self,
-        address: &ServerAddress,
-    ) -> Result<MultiplexedConnection, String> {
-        let mut login = RedisConnectionInfo::default().set_db(self.url.database.into());
-        if let Some(username) = &self.url.username {
-            login = login.set_username(username);
-        }
-        self.connect(address, login, self.url.password.as_ref()).await
-    }
-
-    pub async fn connect_to_sentinel(
-        &self,
-        address: &ServerAddress,
-    ) -> Result<MultiplexedConnection, String> {
-        self.connect(address, RedisConnectionInfo::default(), self.sentinel_password.as_ref()).await
-    }
-
-    async fn connect(
-        &self,
-        address: &ServerAddress,
-        mut login: RedisConnectionInfo,
-        password: Option<&Secret>,
-    ) -> Result<MultiplexedConnection, String> {
-        if let Some(password) = password {
-            login = login.set_password(password.reveal());
-        }
-        let endpoint = match address.clone() {
-            ServerAddress::Unix(path) => ConnectionAddr::Unix(path),
-            ServerAddress::Tcp(host, port) if self.url.tls => {
-                ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None }
-            }
-            ServerAddress::Tcp(host, port) => ConnectionAddr::Tcp(host, port),
-        };
-        let connecting = async {
-            let info =
-                endpoint.into_connection_info()?.set_redis_settings(login.set_skip_set_lib_name());
-            let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-            let client = match self.authorities.clone().filter(|_| self.url.tls) {
-                Some(pem) => Client::build_with_tls(
-                    info,
-                    TlsCertificates { client_tls: None, root_cert: Some(pem) },
-                )?,
-                None => Client::open(info)?,
-            };
-            // Deadlines are the driver's, which still wants a reply that comes late.
-            let config = AsyncConnectionConfig::new()
-                .set_connection_timeout(None)
-                .set_response_timeout(None);
-            client.get_multiplexed_async_connection_with_config(&config).await
-        };
-        connecting.await.map_err(|why| describe(address, &why))
-    }
-}
-
-/// Says what to do where the server's own words do not. Neither holds a password.
-pub(super) fn describe(address: &ServerAddress, error: &RedisError) -> String {
-    let text = error.to_string();
-    let cause = match error.code() {
-        _ if error.kind() == ErrorKind::AuthenticationFailed => {
-            "the user name or password is wrong"
-        }
-        Some("NOAUTH") => "it needs a password",
-        Some("READONLY") => "it is a read-only replica",
-        Some("OOM") => "it is out of memory (maxmemory)",
-        Some("MOVED" | "CROSSSLOT") => "it is part of a Cluster: use redis+cluster://",
-        // The script is longer than a stranger may send.
-        _ if text.contains("unauthenticated") => "it needs a password",
-        _ if text.contains("read only") || text.contains("readonly") => "it is a read-only replica",
-        _ if text.contains("unexpected symbol near '#'") => {
-            "it is too old: Redis 7 or Valkey is needed"
-        }
-        _ => &text,
-    };
-    format!("{address}: {cause}")
-}
-
 pub(super) struct Node {
-    pub address: ServerAddress,
+    address: ServerAddress,
     connection: MultiplexedConnection,
     /// The server's time in its last reply, and when that arrived.
     last_heard: (Millis, Instant),
+    /// Its `maxmemory-policy`, if it said that it drops keys when it is full.
+    pub eviction_policy: Option<String>,
 }
 
-/// What became of a call.
-pub(super) enum Answer {
-    Ran(Reply),
-    /// The server refused it, so nothing was counted.
-    Refused(RedisError),
-    /// It came after its deadline, and did nothing.
-    TooLate,
-    /// It may or may not have run.
-    Lost(RedisError),
+/// The times that a round trip runs by.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    /// For each batch, from the reply to the one before: a store that keeps answering is not down.
+    timeout: Duration,
+    /// Of the whole trip.
+    pub deadline: Instant,
+    virtual_time: Option<Millis>,
+}
+
+impl Terms {
+    pub fn new(timeout: Duration, batches: usize, virtual_time: Option<Millis>) -> Self {
+        let length = (timeout * batches as u32).min(several(timeout));
+        Self { timeout, deadline: Instant::now() + length, virtual_time }
+    }
+
+    fn after(&self, batches: u32) -> Instant {
+        self.deadline.min(Instant::now() + self.timeout * batches)
+    }
+}
+
+pub(super) struct Sending<'a> {
+    pub call: &'a Call,
+    pub batch: usize,
+    /// A Cluster asked for it to be sent here.
+    pub is_asked: bool,
 }
 
 impl Node {
     /// Also proves that the server will run the script, by running it on nothing.
     pub async fn connect(target: &Target, address: ServerAddress) -> Result<Self, String> {
         let mut connection = target.connect_to_server(&address).await?;
-        let bytes = Call::probe(target.probe_key.as_deref())
-            .command(true, 0, None)
-            .query_async(&mut connection)
-            .await;
+        let probe = Call::probe(target.probe_key.as_deref()).command(true, 0, None);
+        let eviction_policy = eviction_policy(connection.clone());
+        let (bytes, eviction_policy) =
+            join(probe.query_async(&mut connection), eviction_policy).await;
         let reply = Reply::new(bytes.map_err(|why| describe(&address, &why))?);
         let time = reply.ok_or_else(|| format!("{address}: the script's reply is malformed"))?.time;
-        Ok(Self { address, connection, last_heard: (time, Instant::now()) })
+        let last_heard = (time, Instant::now());
+        // There the probe has no key, and so proves less.
+        if target.url.topology == Topology::Cluster {
+            check_cluster(&address, connection.clone()).await?;
+        }
+        Ok(Self { address, connection, last_heard, eviction_policy })
     }
 
-    /// Sends calls in one pipeline. With each goes whether a Cluster asked for it to be sent here.
+    /// Sends all the calls at once and in order, as one pipeline for each batch.
     pub async fn send(
         &mut self,
-        calls: &[(&Call, bool)],
+        calls: &[Sending<'_>],
+        with_source: bool,
+        terms: Terms,
+    ) -> Vec<Answer> {
+        let batches = || calls.chunk_by(|a, b| a.batch == b.batch);
+        let launch = |(batch, turn)| {
+            let with_source = with_source && turn == 1;
+            MaybeDone::Future(self.flight(batch, with_source, terms.after(turn), terms))
+        };
+        let mut flights: SmallVec<[_; 1]> = batches().zip(1..).map(launch).collect();
+        for next in 0..flights.len() {
+            // Polling a flight is what sends it, so the later ones are polled too.
+            let landing = poll_fn(|context| {
+                let landed = flights[next].poll_unpin(context);
+                flights[next + 1..].iter_mut().for_each(|later| _ = later.poll_unpin(context));
+                landed
+            });
+            if timeout_at(terms.after(1), landing).await.is_err() {
+                break;
+            }
+        }
+        let mut answers = Vec::with_capacity(calls.len());
+        for (batch, flight) in batches().zip(flights) {
+            self.read(batch, flight, terms, &mut answers);
+        }
+        answers
+    }
+
+    fn flight(
+        &self,
+        calls: &[Sending],
         with_source: bool,
         deadline: Instant,
-        virtual_time: Option<Millis>,
-    ) -> Vec<Answer> {
+        terms: Terms,
+    ) -> Flight {
         // The reply took time to arrive, so this errs on the early side.
         let not_after = self.last_heard.0
             + deadline.saturating_duration_since(self.last_heard.1).as_millis() as Millis;
         let mut pipeline = redis::Pipeline::with_capacity(calls.len());
-        for (index, (call, is_asked)) in calls.iter().enumerate() {
+        for (index, Sending { call, is_asked, .. }) in calls.iter().enumerate() {
             if *is_asked {
                 pipeline.cmd("ASKING");
             }
-            pipeline.add_command(call.command(with_source && index == 0, not_after, virtual_time));
+            let with_source = with_source && index == 0;
+            pipeline.add_command(call.command(with_source, not_after, terms.virtual_time));
         }
-        let mut values =
-            match self.connection.send_packed_commands(&pipeline, 0, pipeline.len()).await {
-                Ok(values) => values.into_iter(),
-                Err(why) => return calls.iter().map(|_| Answer::Lost(why.clone())).collect(),
-            };
-        calls.iter().map(|(_, is_asked)| self.answer(values.nth((*is_asked).into()))).collect()
+        let mut connection = self.connection.clone();
+        Box::pin(async move { connection.send_packed_commands(&pipeline, 0, pipeline.len()).await })
+    }
+
+    fn read(
+        &mut self,
+        calls: &[Sending],
+        flight: MaybeDone<Flight>,
+        terms: Terms,
+        answers: &mut Vec<Answer>,
+    ) {
+        match flight {
+            MaybeDone::Done(Ok(values)) => {
+                let mut values = values.into_iter();
+                answers
+                    .extend(calls.iter().map(|one| Answer::new(values.nth(one.is_asked.into()))));
+                if let Some(Answer::Ran(reply) | Answer::TooLate(reply)) = answers.last() {
+                    self.last_heard = (reply.time, Instant::now());
+                }
+            }
+            MaybeDone::Done(Err(why)) => {
+                answers.extend(calls.iter().map(|_| Answer::Lost(why.clone())))
+            }
+            MaybeDone::Future(flight) => {
+                let (flight, mut replies) = (flight.shared(), 0);
+                answers.extend(calls.iter().map(|one| {
+                    replies += 1 + usize::from(one.is_asked);
+                    Answer::Overdue(Late {
+                        address: self.address.clone(),
+                        flight: flight.clone(),
+                        position: replies - 1,
+                        patience: terms.timeout,
+                    })
+                }));
+            }
+            MaybeDone::Gone => unreachable!("no output is taken"),
+        }
     }
 
     pub async fn query<T: redis::FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, String> {
@@ -188,19 +171,12 @@ impl Node {
             .await
             .map_err(|why| describe(&self.address, &why))
     }
+}
 
-    fn answer(&mut self, value: Option<Value>) -> Answer {
-        let reply = match value {
-            Some(Value::ServerError(why)) => return Answer::Refused(why.into()),
-            Some(Value::BulkString(bytes)) => Reply::new(bytes),
-            _ => None,
-        };
-        let Some(reply) = reply else {
-            return Answer::Lost(
-                (ErrorKind::UnexpectedReturnType, "the script's reply is malformed").into(),
-            );
-        };
-        self.last_heard = (reply.time, Instant::now());
-        if reply.was_in_time { Answer::Ran(reply) } else { Answer::TooLate }
-    }
+/// `None` too if the server will not say, as when an ACL denies `INFO`.
+async fn eviction_policy(mut connection: MultiplexedConnection) -> Option<String> {
+    let info: InfoDict =
+        redis::cmd("INFO").arg("memory").query_async(&mut connection).await.ok()?;
+    let (most, policy): (u64, String) = (info.get("maxmemory")?, info.get("maxmemory_policy")?);
+    (most > 0 && policy != "noeviction").then_some(policy)
 }

@@ -34,7 +34,11 @@ fn unused(name: &'static str) -> Part {
 
 pub fn of(status: &Status) -> Vec<Part> {
     let store = match status.limiter.store_status() {
-        Some(store) => part("store", store.problem, "Redis, shared by all instances"),
+        Some(store) => {
+            let extent = if store.slots_down > 0 { "Partly down: " } else { "" };
+            let problem = store.problem.map(|why| format!("{extent}{why}")).or(store.eviction);
+            part("store", problem, "Redis, shared by all instances")
+        }
         None => part("store", None, "This instance's memory"),
     };
     let failed_save = status.trends.lock().last_failed_save.filter(|at| at + MINUTE > status.now());

@@ -188,8 +188,18 @@ fn accounts(metrics: &mut Metrics, status: &Status) {
 fn shared_store(metrics: &mut Metrics, store: &StoreStatus) {
     metrics.gauge(
         "store_up",
-        "1 while the shared store decides",
+        "1 while the shared store decides every key",
         plain(store.problem.is_none().into()),
+    );
+    metrics.gauge(
+        "store_slots_down",
+        "Slots out of reach while a Cluster is partly down",
+        plain(store.slots_down as u64),
+    );
+    metrics.gauge(
+        "store_may_evict",
+        "1 if a server of the shared store drops keys when it is full",
+        plain(store.eviction.is_some().into()),
     );
     metrics.counter("store_outages", "Times that the shared store went down", plain(store.outages));
     metrics.counter(

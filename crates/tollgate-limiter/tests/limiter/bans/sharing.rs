@@ -76,6 +76,20 @@ fn a_newcomer_gets_every_event_even_after_a_flush() {
 }
 
 #[test]
+fn evicted_events_are_restored() {
+    let server = Server::start();
+    let first = pair(&server.url());
+    first[0].ban("10.0.0.1/32", HOUR);
+    exchange(&first);
+    server.run("CONFIG SET maxmemory-policy volatile-lru maxmemory 1");
+    wait_until("the key is evicted", || server.keys().is_empty());
+    server.run("CONFIG SET maxmemory 64mb");
+    assert!(!server.ask::<String>("INFO stats").contains("evicted_keys:0"));
+    let [newcomer, _] = pair(&server.url());
+    wait_until("the newcomer has the ban", || newcomer.ban_left(1) == Some(HOUR));
+}
+
+#[test]
 fn changes_made_during_an_outage_are_exchanged_after_it() {
     let mut server = Server::start();
     let pair = pair(&server.url());

@@ -1,8 +1,10 @@
 //! What only a shared store does.
 
+mod backlog;
 mod equivalence;
 mod give_back;
 mod keys;
+mod lost_shard;
 mod recovery;
 mod round_trips;
 mod stored_values;

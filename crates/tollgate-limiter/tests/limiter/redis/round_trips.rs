@@ -8,7 +8,7 @@ use tollgate_limiter::Clock;
 use super::on_this_thread;
 use crate::{
     stores::Store,
-    support::{Rig, START, decide, rule},
+    support::{Rig, decide, rule},
 };
 
 /// Requests that the store decided, and those refused without it.
@@ -30,26 +30,6 @@ async fn all_waiting_requests_share_one_round_trip() {
         let (status, heartbeats) = (limiter.store_status().unwrap(), since.elapsed().as_secs());
         assert!(status.decided == 200 && status.round_trips <= 1 + heartbeats, "{status:?}");
     }
-}
-
-#[tokio::test]
-async fn a_crowd_too_large_for_one_call_is_decided_exactly() {
-    let text = Store::Redis.settings() + &rule("a", "limit = '1/h'");
-    let limiter = on_this_thread(&text, &Clock::virtual_at(START)).await;
-    let request = |turn: u32| decide(&limiter, http::Request::get("/a"), b"", turn % 9000);
-    let verdicts = join_all((0..10_000).map(request)).await;
-    assert_eq!(verdicts.iter().filter(|verdict| !verdict.is_refused()).count(), 9000);
-}
-
-#[tokio::test]
-async fn one_clients_queued_burst_takes_one_call_to_the_store() {
-    let text = Store::Redis.settings() + &rule("a", "limit = '3/h'");
-    let limiter = on_this_thread(&text, &Clock::virtual_at(START)).await;
-    let burst = (0..5000).map(|_| decide(&limiter, http::Request::get("/a"), b"", 1));
-    // Unconstrained, so that all of them are queued before the first trip.
-    let verdicts = tokio::task::unconstrained(join_all(burst)).await;
-    assert_eq!(verdicts.iter().filter(|verdict| !verdict.is_refused()).count(), 3);
-    assert_eq!(limiter.store_status().unwrap().decided, 512);
 }
 
 #[test]

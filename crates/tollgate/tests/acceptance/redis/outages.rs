@@ -82,13 +82,35 @@ fn a_full_server_is_an_outage() {
 }
 
 #[test]
-fn one_frozen_shard_loses_no_count_on_any() {
-    let mut cluster = Cluster::start();
-    let busy = cluster.shards.iter().position(|it| it.port() == cluster.home(LOAD_KEY).port());
-    let url = cluster.url();
-    let reason =
-        survive(&url, 1, &mut cluster.shards[busy.unwrap()], |it| it.freeze(), |it| it.thaw());
-    assert!(reason.contains("no answer in time"), "{reason}");
+fn one_frozen_shard_takes_only_its_own_keys_out_and_loses_no_count() {
+    let cluster = Cluster::start();
+    let frozen = cluster.home(LOAD_KEY);
+    let is_on_frozen =
+        |client: &u8| cluster.home(&format!("rl:ten:203.0.113.{client}")).port() == frozen.port();
+    let [lost, kept] = [true, false].map(|on| (1..).find(|it| is_on_frozen(it) == on).unwrap());
+    cluster.outlast_a_shard();
+    let [site, other] = [(); 2].map(|()| instance(&cluster.url(), HASTY));
+    let load = Load::on(&site);
+    assert_eq!([site.spend(lost, 3), site.spend(kept, 3)], [3, 3]);
+
+    frozen.freeze();
+    let reason = site.await_outage();
+    other.await_outage();
+    assert_eq!(reason, format!("{}: no answer in time", frozen.address()));
+    assert_eq!(site.readiness()["store"], "partly down");
+    assert_eq!(site.await_log("the store is partly down")["level"], "ERROR");
+    assert_eq!(site.metric("tollgate_store_up", &[]), 0);
+    assert!((5461..=5462).contains(&site.metric("tollgate_store_slots_down", &[])));
+    assert_eq!([site.spend(kept, 4), other.spend(kept, 12), site.spend(kept, 1)], [4, 3, 0]);
+    assert_eq!(site.spend(lost, 4), 4);
+    load.await_more();
+
+    frozen.thaw();
+    site.await_recovery();
+    other.await_recovery();
+    assert_eq!(site.metric("tollgate_store_slots_down", &[]), 0);
+    assert_eq!(other.spend(lost, 12), 3);
+    load.assert_counted_once(&other);
 }
 
 #[test]

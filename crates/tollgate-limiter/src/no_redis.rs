@@ -1,106 +1,42 @@
-//! Stands in for `redis/` without the `redis` feature. None of its types has a value.
+//! Stands in for `redis/` without the `redis` feature.
 
-use std::{future::Ready, io, sync::Arc};
+use std::{future::Ready, io};
 
-use ipnet::IpNet;
-use tollgate_core::{
-    Policy,
-    counting::{Counter, Standing},
-    plan::Check,
-    policy::RedisUrl,
-    time::Millis,
-    verdict::Standings,
-};
+use tollgate_core::{counting::Counter, plan::Check, time::Millis, verdict::Standings};
 
-use crate::{
-    Clock, Engine, Limiter, Places, StartError, StoreDriver, StoreStatus, memory::Tables,
-    registry::Registry,
-};
+use crate::{Places, StartError, StoreDriver, StoreStatus};
 
-pub(crate) enum Link {}
-pub(crate) enum SharedStore {}
-pub(crate) enum Syncer {}
-pub(crate) enum Board {}
+/// Has no value, so the compiler drops every branch that would use a shared store.
+pub(crate) enum Absent {}
 
-pub(crate) struct Sync {
-    pub board: Board,
-}
+pub(crate) use self::{Absent as Link, Absent as SharedStore, Absent as Sync};
 
-type Opened = ((Link, StoreDriver), (Sync, Syncer));
+type Reading = (Vec<Counter>, Millis);
+type Opened = ((Link, StoreDriver), (Sync, Absent));
 
-pub(crate) fn open(
-    _: &RedisUrl,
-    _: &Policy,
-    _: &Clock,
-    _: &Registry,
-) -> Result<Opened, StartError> {
+pub(crate) fn open<A, B, C, D>(_: A, _: B, _: C, _: D) -> Result<Opened, StartError> {
     Err(StartError::NoRedis)
 }
 
-impl Link {
-    pub fn bind(&self, _: &Policy, _: Arc<Tables>) -> SharedStore {
-        match *self {}
-    }
-
-    pub fn status(&self) -> StoreStatus {
-        match *self {}
-    }
-
-    pub async fn first_attempt(&self) {
-        match *self {}
-    }
+macro_rules! never_called {
+    ($($name:ident($($argument:ty),*) -> $result:ty;)*) => {
+        impl Absent {
+            $(pub fn $name(&self, $(_: $argument),*) -> $result { match *self {} })*
+        }
+    };
 }
 
-impl SharedStore {
-    pub async fn refund(&self, _: Vec<(&Check, &Standing)>, _: Millis) {
-        match *self {}
-    }
-
-    pub fn decide(&self, _: &[Check], _: Option<&Places>, _: Millis) -> Ready<Standings> {
-        match *self {}
-    }
-}
-
-impl Sync {
-    pub fn is_current(&self) -> bool {
-        match self.board {}
-    }
-
-    pub async fn read(
-        &self,
-        _: Vec<Check>,
-        _: Arc<Engine>,
-    ) -> Result<Vec<(Vec<Counter>, Millis)>, String> {
-        match self.board {}
-    }
-
-    pub async fn delete(
-        &self,
-        _: Vec<Check>,
-        _: Option<IpNet>,
-        _: Arc<Engine>,
-    ) -> Result<(), String> {
-        match self.board {}
-    }
-}
-
-impl Syncer {
-    pub fn start(self, _: &Limiter) -> io::Result<()> {
-        match self {}
-    }
-}
-
-impl Board {
-    pub fn swap(
-        &self,
-        _: u64,
-        _: Vec<(String, Vec<u8>, Millis)>,
-        _: Millis,
-    ) -> Option<Vec<Vec<Vec<u8>>>> {
-        match *self {}
-    }
-
-    pub fn claim(&self, _: String) -> Option<bool> {
-        match *self {}
-    }
+never_called! {
+    bind(impl Sized, impl Sized) -> SharedStore;
+    status() -> StoreStatus;
+    first_attempt() -> Ready<()>;
+    decide(&[Check], Option<&Places>, Millis) -> Ready<Standings>;
+    refund(impl Sized, Millis) -> Ready<()>;
+    start(impl Sized) -> io::Result<()>;
+    is_current() -> bool;
+    read(Vec<Check>, impl Sized) -> Ready<Result<Vec<Reading>, String>>;
+    delete(Vec<Check>, impl Sized, impl Sized) -> Ready<Result<(), String>>;
+    board() -> &Self;
+    swap(u64, Vec<(String, Vec<u8>, Millis)>, Millis) -> Option<Vec<Vec<Vec<u8>>>>;
+    claim(String) -> Option<bool>;
 }

@@ -1,4 +1,4 @@
-"""A burst of requests at a store that is frozen, or slow but within its timeout."""
+"""A burst of requests at a store that is healthy, frozen, or slow but within its timeout."""
 
 import signal
 import socket
@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from queue import SimpleQueue
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 from strains.client import address, connect, head, outcome, read_to_end
@@ -20,11 +21,20 @@ DELAY_MS = 300
 
 
 def slow_relay(trial: Trial, redis: Redis) -> int:
+    def deliver(pieces: SimpleQueue[tuple[float, bytes]], sink: socket.socket) -> None:
+        with suppress(OSError):
+            while (next_up := pieces.get())[1]:
+                time.sleep(max(0, next_up[0] - time.monotonic()))
+                sink.sendall(next_up[1])
+
     def copy(source: socket.socket, sink: socket.socket, delay_ms: int) -> None:
+        """Like distance: each piece is late by the delay, and does not hold up the next."""
+        pieces: SimpleQueue[tuple[float, bytes]] = SimpleQueue()
+        threading.Thread(target=deliver, args=(pieces, sink), daemon=True).start()
         with suppress(OSError):
             while piece := source.recv(MIB):
-                time.sleep(delay_ms / 1000)
-                sink.sendall(piece)
+                pieces.put((time.monotonic() + delay_ms / 1000, piece))
+        pieces.put((0, b""))
 
     class Relay(BaseRequestHandler):
         def handle(self) -> None:
@@ -54,11 +64,19 @@ def burst(trial: Trial, gateway: Gateway, clients: int = 1) -> None:
         for number, connection in enumerate(crowd):
             client = f"X-Forwarded-For: {address(number % clients)}"
             connection.sendall(head("GET", "/limited", client, "Connection: close"))
+        # Timed apart from the answers, which also wait for the origin.
+        comes_true(lambda: gateway.metric("store_decisions") >= BURST)
+        decided = time.monotonic() - began
         outcomes = Counter(outcome(read_to_end(connection)) for connection in crowd)
         seconds = time.monotonic() - began
-    figures = f"{dict(outcomes)} in {seconds:.1f} s, {gateway.metric('store_outages')} outages"
+    figures = f"{dict(outcomes)} decided in {decided:.1f} s, answered in {seconds:.1f} s"
+    figures += f", {gateway.metric('store_outages')} outages"
     admitted = min(BURST, LIMIT * clients)
     trial.check(outcomes == Counter({"200": admitted, "429": BURST - admitted}), figures)
+
+
+def healthy_with_many_clients(trial: Trial) -> None:
+    burst(trial, start(trial, Redis(trial).port), clients=BURST)
 
 
 def frozen(trial: Trial) -> None:
@@ -76,4 +94,4 @@ def slow_with_many_clients(trial: Trial) -> None:
     burst(trial, start(trial, slow_relay(trial, Redis(trial))), clients=BURST)
 
 
-SCENARIOS = [frozen, slow, slow_with_many_clients]
+SCENARIOS = [healthy_with_many_clients, frozen, slow, slow_with_many_clients]

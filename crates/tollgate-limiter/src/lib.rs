@@ -26,9 +26,6 @@
 //! # }
 //! ```
 
-// Parts of the registry and the memory store serve only the shared store.
-#![cfg_attr(not(feature = "redis"), allow(dead_code, unused_imports))]
-
 mod accounts;
 mod bans;
 mod builder;
@@ -41,11 +38,16 @@ mod following;
 mod housekeeping;
 mod keyed;
 mod limiter;
+#[cfg_attr(not(feature = "redis"), expect(dead_code, reason = "parts serve the shared store"))]
 mod memory;
 mod policy_file;
 mod raising;
 #[cfg_attr(not(feature = "redis"), path = "no_redis.rs")]
 mod redis;
+#[cfg_attr(
+    not(feature = "redis"),
+    expect(dead_code, unused_imports, reason = "parts serve the shared store")
+)]
 mod registry;
 mod rehearsal;
 mod site_tiers;

@@ -94,7 +94,7 @@ impl Round<'_> {
             (self.key(&String::from_utf8_lossy(name)), bytes, lasting)
         };
         let posts = names.iter().map(post).collect();
-        let answers = sync.board.swap(table.instance, posts, self.now);
+        let answers = sync.board().swap(table.instance, posts, self.now);
         self.is_store_up = answers.is_some();
         let decode = |records: Vec<Vec<u8>>| {
             records.iter().filter_map(|bytes| postcard::from_bytes(bytes).ok()).collect()
@@ -164,7 +164,7 @@ impl Round<'_> {
         // Instances that reach the same finding together would each call the webhook.
         if let Some(sync) = self.limiter.0.sync.as_ref().filter(|_| self.is_store_up) {
             let key = format!("{}:{}:{earlier_cases}", self.key(id), watch.name);
-            if sync.board.claim(key) == Some(false) {
+            if sync.board().claim(key) == Some(false) {
                 return;
             }
         }

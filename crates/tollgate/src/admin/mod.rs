@@ -86,8 +86,14 @@ async fn readiness(State(status): State<Arc<Status>>) -> impl IntoResponse {
     let mut report = match (&store, problem) {
         (None, _) => json!({ "status": word, "store": "memory" }),
         (_, None) => json!({ "status": word, "store": "up" }),
-        (_, Some(why)) => json!({ "status": word, "store": "down", "reason": why }),
+        (Some(store), Some(why)) => {
+            let state = if store.slots_down > 0 { "partly down" } else { "down" };
+            json!({ "status": word, "store": state, "reason": why })
+        }
     };
+    if let Some(eviction) = store.and_then(|store| store.eviction) {
+        report["warning"] = eviction.into();
+    }
     for layer in layers {
         report["ban_layers"][layer.name] = layer.problem.as_deref().unwrap_or("ok").into();
     }

@@ -87,7 +87,7 @@ groups:
           description: Tollgate itself still enforces the bans. /readyz gives the reason.
 
       - alert: TollgateEmailStuck
-        expr: max by (job) (tollgate_suspension_emails{state="retrying"}) > 0
+        expr: max by (job) (tollgate_suspension_emails{state=~"retrying|rejected"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -18,6 +18,7 @@ pub struct Described {
     pub headers: HeaderMap,
     pub peer: Peer,
     pub body: Vec<u8>,
+    pub has_body: bool,
 }
 
 impl Described {
@@ -32,7 +33,7 @@ impl Described {
         // It is not quoted, since its query may hold a credential.
         let uri = uri.ok_or("the target must be a path that starts with /, or a URL")?;
         let peer = Peer::Ip(SOME_CLIENT.parse().expect("an address"));
-        Ok(Self { method, uri, headers: HeaderMap::new(), peer, body: Vec::new() })
+        Ok(Self { method, uri, headers: HeaderMap::new(), peer, body: Vec::new(), has_body: false })
     }
 
     /// Takes an address, or `unix`.
@@ -67,23 +68,24 @@ impl Described {
         let is_json = body.trim_start().starts_with(['{', '[']);
         let kind = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
         self.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(kind));
-        self.body = body.into();
+        (self.body, self.has_body) = (body.into(), !body.is_empty());
     }
 
     pub fn request(&self) -> Request<'_> {
-        let Self { method, uri, headers, peer, body } = self;
-        Request { method, uri, headers, peer: *peer, body }
+        let Self { method, uri, headers, peer, body, has_body } = self;
+        Request { method, uri, headers, peer: *peer, body, has_body: *has_body }
     }
 }
 
 impl From<Request<'_>> for Described {
-    fn from(Request { method, uri, headers, peer, body }: Request) -> Self {
+    fn from(Request { method, uri, headers, peer, body, has_body }: Request) -> Self {
         Self {
             method: method.clone(),
             uri: uri.clone(),
             headers: headers.clone(),
             peer,
             body: body.to_vec(),
+            has_body,
         }
     }
 }

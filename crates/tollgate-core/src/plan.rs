@@ -89,6 +89,10 @@ impl Policy {
         client: Client,
         user: Option<UserId>,
     ) -> Result<Plan, BadRequest> {
+        // Even from the allow list: one of the lines may be a suspended user's.
+        if self.auth.is_repeated(&client, request.headers) && self.mode == Mode::Enforce {
+            return Err(BadRequest::RepeatedCredential);
+        }
         let mut plan = Plan::empty(client, user);
         let mut readings = Readings::new();
         let read = reading::read(self.framework, &self.base_path, request, &mut readings);

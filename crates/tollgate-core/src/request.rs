@@ -19,11 +19,14 @@ pub struct Request<'a> {
     pub peer: Peer,
     /// As much of the body as [`Policy::body_use`](crate::Policy::body_use) asked for.
     pub body: &'a [u8],
+    /// A body follows the head. Under HTTP/2, no header need say so.
+    pub has_body: bool,
 }
 
 impl<'a> Request<'a> {
     pub fn new(parts: &'a Parts, peer: Peer) -> Self {
-        Self { method: &parts.method, uri: &parts.uri, headers: &parts.headers, peer, body: &[] }
+        let Parts { method, uri, headers, .. } = parts;
+        Self { method, uri, headers, peer, body: &[], has_body: false }
     }
 
     pub fn query(&self) -> &'a [u8] {
@@ -50,6 +53,8 @@ pub enum BadRequest {
     AmbiguousScriptPath,
     #[error("The request repeats a parameter or header with too many different values.")]
     TooManyReadings,
+    #[error("The request repeats the header that carries its credential.")]
+    RepeatedCredential,
     #[error("The form has a `{0}` field that cannot be honoured. Put it in the query string.")]
     RoutingField(&'static str),
     #[error("The form's Content-Type or part headers are ambiguous or too long.")]

@@ -1,79 +1,17 @@
-//! Banning and lifting by hand, and the audit trail. Changes wait for the disk, so call them
-//! where blocking is allowed.
+//! Banning and lifting by hand. Changes wait for the disk, so call them where blocking is allowed.
 
-use std::{net::IpAddr, sync::Arc};
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use tokio::sync::watch;
-use tollgate_core::time::{Millis, Period};
+use tollgate_core::time::Period;
 
 use crate::{
-    Limiter,
-    registry::{Action, Ban, Event, MOST_BANS, TOLLGATE, network_name},
+    Attribution, ChangeError, Limiter,
+    registry::{Action, Ban, MOST_BANS},
 };
 
-/// The longest reason or name in the audit trail, in bytes.
-const LONGEST_TEXT: usize = 1000;
-
-/// Who is making a change, and why.
-#[derive(Clone, Copy, Debug)]
-pub struct Attribution<'a> {
-    pub by: &'a str,
-    pub reason: &'a str,
-}
-
-/// Why a change was not made. None is ever made in part.
-#[derive(Debug, thiserror::Error)]
-pub enum ChangeError {
-    #[error("{} is never banned: it is allow-listed, a trusted proxy, loopback or Cloudflare's", network_name(*.0))]
-    Protected(IpNet),
-    #[error("there is no ban on {}", network_name(*.0))]
-    NotBanned(IpNet),
-    #[error("there can be at most 1,000,000 bans")]
-    TooMany,
-    #[error("a reason or name can be at most 1,000 bytes")]
-    TooLong,
-    #[error("there is no case {0:?}")]
-    NoSuchCase(String),
-    /// It could never be made.
-    #[error("{0}")]
-    Invalid(String),
-    /// It cannot be made as things stand.
-    #[error("{0}")]
-    Conflict(String),
-    #[error("the state folder failed: {0}")]
-    Disk(String),
-    #[error("the shared store is down: {0}")]
-    Store(String),
-}
-
-impl From<rusqlite::Error> for ChangeError {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Disk(error.to_string())
-    }
-}
-
-impl Attribution<'_> {
-    pub(crate) const TOLLGATE: Self = Self { by: TOLLGATE, reason: "" };
-
-    pub(crate) fn check(self) -> Result<(), ChangeError> {
-        if self.by.len().max(self.reason.len()) > LONGEST_TEXT {
-            Err(ChangeError::TooLong)
-        } else {
-            Ok(())
-        }
-    }
-
-    pub(crate) fn event(self, at: Millis, action: Action) -> Arc<Event> {
-        Arc::new(Event::new(at, self.by, self.reason, action))
-    }
-}
-
 impl Limiter {
-    pub(crate) fn unix_now(&self) -> Millis {
-        self.clock().unix_time(self.clock().now())
-    }
-
     /// Bans all the networks or none, for `duration` or else the policy's. A longer ban that is
     /// already there still holds. Returns the ban now in force on each.
     pub fn ban(
@@ -139,17 +77,5 @@ impl Limiter {
     /// Whether this instance has all the other instances' bans. Always, on the memory store.
     pub fn has_all_bans(&self) -> bool {
         self.0.sync.as_ref().is_none_or(|sync| sync.is_current())
-    }
-
-    /// Events about `subject` or anyone, newest first, from just before the one with the id `before`.
-    pub fn audit(
-        &self,
-        subject: Option<&str>,
-        before: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<Event>, ChangeError> {
-        // A failure here is the saving thread's to report.
-        let _ = self.0.registry.save();
-        Ok(self.0.registry.disk.lock().audit(subject, before, limit)?)
     }
 }

@@ -143,7 +143,7 @@ impl Builder {
             .map(StateFolder::open_events)
             .transpose()?
             .unwrap_or_else(Disk::in_memory);
-        let registry = Registry::load(disk, clock.unix_time(clock.now()));
+        let registry = Registry::load(disk, clock.unix_now());
         let registry = Arc::new(registry.map_err(|why| StateError::Events(why.to_string()))?);
         let (deciding, syncing) = match &self.policy.store.url {
             StoreUrl::Memory => None,

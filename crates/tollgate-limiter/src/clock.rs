@@ -91,6 +91,12 @@ impl Clock {
         steady.saturating_add_signed(self.0.unix_offset.load(Relaxed))
     }
 
+    /// The Unix time now.
+    #[inline]
+    pub fn unix_now(&self) -> Millis {
+        self.unix_time(self.now())
+    }
+
     pub(crate) fn is_virtual(&self) -> bool {
         self.0.ticks.is_none()
     }
@@ -143,7 +149,7 @@ mod tests {
     fn a_leap_forward_settles_after_a_day_and_one_back_at_once() {
         let clock = Clock::virtual_at(100 * DAY);
         clock.follow(500 * DAY);
-        assert_eq!(clock.unix_time(clock.now()), 500 * DAY);
+        assert_eq!(clock.unix_now(), 500 * DAY);
         assert_eq!(clock.settled_unix_time(), 100 * DAY);
         clock.advance(Duration::from_millis(DAY));
         clock.follow(501 * DAY);

@@ -15,7 +15,8 @@ pub enum Duty {
     FetchKeys,
     /// `[mail]`: write to the [suspended accounts](crate::Limiter::suspended_accounts).
     SendMail,
-    /// `watch.webhook`: tell of the [cases that open](crate::Limiter::opened_cases).
+    /// `watch.webhook`: tell of the [cases that open](crate::Limiter::opened_cases), and of
+    /// those [left unposted](crate::Limiter::unposted_cases).
     CallWebhooks,
     /// `ban.log`: write the file that Fail2ban reads.
     WriteBanLog,

@@ -30,6 +30,7 @@
 #![cfg_attr(not(feature = "redis"), allow(dead_code, unused_imports))]
 
 mod accounts;
+mod audit;
 mod bans;
 mod builder;
 mod caller;
@@ -40,6 +41,7 @@ mod engine;
 mod following;
 mod housekeeping;
 mod keyed;
+mod keys;
 mod limiter;
 mod memory;
 mod policy_file;
@@ -55,7 +57,6 @@ mod store_status;
 mod timings;
 pub mod tower;
 mod usage;
-mod users;
 mod vouches;
 mod watching;
 
@@ -70,8 +71,8 @@ pub use tollgate_core::{
 };
 
 pub use self::{
-    accounts::{AccountUpdate, MAIL_TIMEOUT, MailState},
-    bans::{Attribution, ChangeError},
+    accounts::{AccountUpdate, MAIL_TIMEOUT, MailFailure, MailState},
+    audit::{Attribution, ChangeError},
     builder::{Builder, StartError, StoreDriver},
     caller::Caller,
     clock::Clock,
@@ -79,6 +80,7 @@ pub use self::{
     edits::Edits,
     engine::{Decision, Engine, Explained},
     keyed::{Checking, RuleError, RuleHandle, Subject},
+    keys::KeySet,
     limiter::Limiter,
     memory::{Places, TableUsage},
     policy_file::PolicyFile,
@@ -91,6 +93,5 @@ pub use self::{
     store_status::StoreStatus,
     timings::Timings,
     usage::{TierUsage, Usage},
-    users::KeySet,
     watching::WatchStatus,
 };

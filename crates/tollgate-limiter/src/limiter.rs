@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tollgate_core::{BadRequest, Policy, Request};
+use tollgate_core::{BadRequest, Policy, Request, time::Millis};
 
 use crate::{
     Builder, Clock, Decision, Duty, Engine, PolicyFile, StartError, StateError, StoreStatus, duty,
@@ -70,6 +70,10 @@ impl Limiter {
     /// The clock that it counts by.
     pub fn clock(&self) -> &Clock {
         &self.0.clock
+    }
+
+    pub(crate) fn unix_now(&self) -> Millis {
+        self.0.clock.unix_now()
     }
 
     /// Decides a request now, and charges it if it passes.

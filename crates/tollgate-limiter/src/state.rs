@@ -36,6 +36,14 @@ pub(crate) fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error
     move |cause| StateError::Io { action, path: path.to_owned(), cause }
 }
 
+fn owner_only() -> fs::OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
 /// Replaces a file whole, or leaves it as it was. Only its owner can read the new one.
 #[doc(hidden)]
 pub fn replace_file(
@@ -45,11 +53,7 @@ pub fn replace_file(
     let mut draft = path.as_os_str().to_owned();
     draft.push(".new");
     let write = || {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file =
-            BufWriter::new(options.write(true).create(true).truncate(true).open(&draft)?);
+        let mut file = BufWriter::new(owner_only().create(true).truncate(true).open(&draft)?);
         fill(&mut file)?;
         file.into_inner()?.sync_all()?;
         fs::rename(&draft, path)
@@ -106,13 +110,20 @@ impl StateFolder {
         }
     }
 
-    /// The bans and the audit trail. A damaged file is kept aside.
+    /// The bans, the accounts and the audit trail. A damaged file is kept aside.
     pub fn open_events(&self) -> Result<Disk, StateError> {
         let path = self.path.join(EVENTS);
-        let opened = match Disk::open(&path) {
+        // SQLite would let anyone read a new file. Its journals get the file's own mode.
+        let open = || match owner_only().create_new(true).open(&path).map(drop) {
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
+                Err(failed("create", &path)(cause))
+            }
+            _ => Ok(Disk::open(&path)),
+        };
+        let opened = match open()? {
             Err(OpenError::Damaged) => {
-                self.set_aside(EVENTS, "its bans are not in force unless a shared store has them")?;
-                Disk::open(&path)
+                self.set_aside(EVENTS, "its bans, suspensions, own tiers and cases are gone unless a shared store has them")?;
+                open()?
             }
             opened => opened,
         };

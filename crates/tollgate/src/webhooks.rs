@@ -1,11 +1,15 @@
 //! Telling a watch's webhook of each case that this instance opens.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use aws_lc_rs::hmac;
 use reqwest::{header::CONTENT_TYPE, redirect};
 use serde_json::json;
-use tokio::{sync::broadcast::error::RecvError, task::JoinSet, time::sleep};
+use tokio::{
+    sync::broadcast::error::RecvError,
+    task::{JoinSet, spawn_blocking},
+    time::sleep,
+};
 use tollgate_core::{time::Millis, watch::Webhook};
 use tollgate_limiter::{Case, Limiter};
 use tracing::{error, info, warn};
@@ -19,16 +23,31 @@ const ATTEMPTS: u32 = 13;
 
 pub fn start(limiter: &Limiter) {
     let (mut cases, limiter) = (limiter.opened_cases(), limiter.clone());
+    // Read after subscribing, so that no case falls between the two. One may be in both.
+    let unposted = limiter.unposted_cases().unwrap_or_else(|why| {
+        error!("the cases that were waiting for a webhook are not posted: {why}");
+        Vec::new()
+    });
+    let resumed: HashSet<_> = unposted.iter().map(|case| case.id.clone()).collect();
+    let mut unposted = unposted.into_iter();
     tokio::spawn(async move {
         let mut deliveries = JoinSet::new();
         loop {
             if deliveries.len() >= MOST_UNDER_WAY {
                 deliveries.join_next().await;
             }
+            if let Some(case) = unposted.next() {
+                deliveries.spawn(deliver(limiter.clone(), case));
+                continue;
+            }
             match cases.recv().await {
+                Ok(case) if resumed.contains(&case.id) => {}
                 Ok(case) => drop(deliveries.spawn(deliver(limiter.clone(), case))),
                 Err(RecvError::Lagged(cases)) => {
-                    error!(cases, "the webhook queue is full: these cases are open, but not posted")
+                    error!(
+                        cases,
+                        "the webhook queue is full: these cases are posted at the next start"
+                    )
                 }
                 Err(RecvError::Closed) => return,
             }
@@ -37,7 +56,21 @@ pub fn start(limiter: &Limiter) {
 }
 
 async fn deliver(limiter: Limiter, case: Case) {
-    let body = body(&case);
+    let is_posted = post_with_retries(&limiter, &case).await;
+    let end = move || {
+        if let Err(why) = limiter.end_post(&case) {
+            error!(case = case.id, "the next start will post the case again: {why}");
+        }
+        if is_posted {
+            info!(case = case.id, "the webhook was called");
+        }
+    };
+    // It fails only at exit, which leaves the post queued.
+    let _ = spawn_blocking(end).await;
+}
+
+async fn post_with_retries(limiter: &Limiter, case: &Case) -> bool {
+    let body = body(case);
     for attempt in 0..ATTEMPTS {
         if attempt > 0 {
             sleep(Duration::from_secs(1 << (attempt - 1))).await;
@@ -45,9 +78,9 @@ async fn deliver(limiter: Limiter, case: Case) {
         // Looked up each time, so that a reload can mend a wrong URL.
         let engine = limiter.engine();
         let watch = engine.policy().watches.named(&case.watch);
-        let Some(webhook) = watch.and_then(|watch| watch.webhook.as_ref()) else { return };
+        let Some(webhook) = watch.and_then(|watch| watch.webhook.as_ref()) else { return false };
         match post(webhook, &body).await {
-            Ok(()) => return info!(case = case.id, "the webhook was called"),
+            Ok(()) => return true,
             Err(why) if attempt == 0 => {
                 warn!(case = case.id, "the webhook failed, and is retried: {why:#}")
             }
@@ -57,6 +90,7 @@ async fn deliver(limiter: Limiter, case: Case) {
             Err(_) => {}
         }
     }
+    false
 }
 
 fn body(case: &Case) -> String {

@@ -2,7 +2,7 @@
 
 mod fields;
 mod json;
-mod redact;
+pub(crate) mod redact;
 mod template;
 mod text;
 mod time;

@@ -35,7 +35,7 @@ pub fn redacted(text: &[u8]) -> String {
             }
             _ if is_warning() && word.len() <= LONGEST_WORD => (word.len(), after_word.len()),
             _ if is_warning() => (0, rest.len()),
-            _ if word.len() > LONGEST_WORD && !is_plain_words(word) => (0, word.len()),
+            _ if may_be_token(word) => (0, word.len()),
             _ => (word.len().clamp(1, LONGEST_SHOWN), 0),
         };
         for byte in &rest[..kept] {
@@ -50,8 +50,8 @@ pub fn redacted(text: &[u8]) -> String {
     shown
 }
 
-/// Such as `forgot-my-password-again`.
-fn is_plain_words(word: &[u8]) -> bool {
-    let mut parts = word.split(|byte| matches!(byte, b'-' | b'_'));
-    parts.all(|part| part.len() < 14 && part.iter().all(u8::is_ascii_lowercase))
+/// Whether it is long, and not plain words such as `forgot-my-password-again` or `filter[city]`.
+pub(crate) fn may_be_token(word: &[u8]) -> bool {
+    let is_plain = |part: &[u8]| part.len() < 14 && part.iter().all(u8::is_ascii_lowercase);
+    word.len() > LONGEST_WORD && !word.split(|byte| b"-_[]".contains(byte)).all(is_plain)
 }

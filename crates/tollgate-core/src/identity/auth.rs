@@ -47,7 +47,7 @@ impl Auth {
         verify_token: impl FnOnce(&Jwt, &[u8]) -> Option<UserId>,
     ) -> Option<UserId> {
         let from_proxy = || {
-            let name = self.proxy_header.as_ref().filter(|_| client.peer == Hop::Proxy)?;
+            let name = self.proxy_header_of(client)?;
             Some(String::from_utf8_lossy(sole_value(headers, name)?).into())
         };
         let from_token = || {
@@ -60,6 +60,21 @@ impl Auth {
             keys.users.get(&digest(bearer(value).unwrap_or(value))).cloned()
         };
         from_proxy().or_else(from_token).or_else(from_api_key)
+    }
+
+    /// Whether a header that names users has several lines. The origin may believe any of them.
+    #[inline]
+    pub(crate) fn is_repeated(&self, client: &Client, headers: &HeaderMap) -> bool {
+        let repeats = |name: &HeaderName| headers.get_all(name).iter().nth(1).is_some();
+        headers.len() > headers.keys_len()
+            && (self.proxy_header_of(client).is_some_and(repeats)
+                || self.jwt.is_some() && repeats(&AUTHORIZATION)
+                || self.api_keys.as_ref().is_some_and(|keys| repeats(&keys.header)))
+    }
+
+    #[inline]
+    fn proxy_header_of(&self, client: &Client) -> Option<&HeaderName> {
+        self.proxy_header.as_ref().filter(|_| client.peer == Hop::Proxy)
     }
 }
 

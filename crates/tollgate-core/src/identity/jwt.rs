@@ -48,6 +48,9 @@ pub enum TokenError {
 impl Jwt {
     /// Checks everything but the time, which [`Token::user_at`] does.
     pub fn verify(&self, keys: &JwtKeys, token: &[u8]) -> Result<Token, TokenError> {
+        // A lenient origin ignores what follows a token, so padding must not shed the user.
+        let is_foreign = |byte: &u8| !byte.is_ascii_alphanumeric() && !b"-_.".contains(byte);
+        let token = token.split(is_foreign).next().unwrap_or_default();
         let header = jsonwebtoken::decode_header(token).map_err(|_| TokenError::Invalid)?;
         let mut named = keys
             .0

@@ -49,9 +49,7 @@ impl Vouch {
         mut piece: impl FnMut(&[u8]),
     ) -> bool {
         let lines = |name| request.headers.get_all(name).into_iter().map(|line| line.as_bytes());
-        let cookies = lines(header::COOKIE).flat_map(|line| line.split(|byte| *byte == b';'));
-        let logins = cookies.map(<[u8]>::trim_ascii).filter(|cookie| self.is_login(cookie));
-        let has_cookie = logins.map(&mut piece).count() > 0;
+        let has_cookie = self.login_cookies(request.headers).map(&mut piece).count() > 0;
         if !has_cookie && is_verified {
             return false;
         }
@@ -64,7 +62,17 @@ impl Vouch {
         lines(header::AUTHORIZATION).map(piece).count() > 0 || has_cookie
     }
 
-    pub(crate) fn is_login(&self, cookie: &[u8]) -> bool {
+    /// Each as `name=value`.
+    pub(crate) fn login_cookies<'a>(
+        &self,
+        headers: &'a HeaderMap,
+    ) -> impl Iterator<Item = &'a [u8]> {
+        let lines = headers.get_all(header::COOKIE).into_iter();
+        let cookies = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+        cookies.map(<[u8]>::trim_ascii).filter(|cookie| self.is_login(cookie))
+    }
+
+    fn is_login(&self, cookie: &[u8]) -> bool {
         let name = cookie.split(|byte| *byte == b'=').next().unwrap_or_default();
         // PHP reads a dot, a space or a bracket in a name as an underscore.
         let is_same =

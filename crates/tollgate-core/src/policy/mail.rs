@@ -1,5 +1,6 @@
 //! The `[mail]` table.
 
+mod reasons;
 mod smtp;
 mod template;
 

@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use crate::reading::params;
+use crate::{access_log::redact::may_be_token, reading::params};
 
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'[').remove(b']');
@@ -10,8 +10,6 @@ const ESCAPED: &AsciiSet =
 /// The only parameters whose values are shown, and only if they are numbers.
 const HARMLESS: &[&str] = &["page", "paged", "per_page", "offset", "skip", "limit", "size", "id"];
 
-/// A longer segment or name may be a token.
-const LONGEST_WORD: usize = 19;
 const LONGEST_SAMPLE: usize = 200;
 const HIDDEN: &str = "...";
 
@@ -30,9 +28,7 @@ pub fn sample(method: &[u8], path: &[u8], query: &[u8]) -> String {
 }
 
 fn word(bytes: &[u8]) -> String {
-    let is_wording = bytes.iter().all(|byte| byte.is_ascii_lowercase() || b"-_[]".contains(byte))
-        && bytes.split(|byte| !byte.is_ascii_lowercase()).all(|part| part.len() <= LONGEST_WORD);
-    if bytes.len() > LONGEST_WORD && !is_wording || bytes.iter().any(|byte| b"@;=".contains(byte)) {
+    if may_be_token(bytes) || bytes.iter().any(|byte| b"@;=".contains(byte)) {
         return HIDDEN.to_owned();
     }
     percent_encode(bytes, ESCAPED).collect()

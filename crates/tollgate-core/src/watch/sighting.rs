@@ -38,7 +38,7 @@ impl Policy {
             // WordPress prefers a JSON body's `id` or `page` to the URL's, even on a GET.
             let is_opaque = self.framework == Framework::WordPress
                 && reading.method.is_safe()
-                && has_body(request.headers);
+                && (request.has_body || announces_body(request.headers));
             let mut routes = Routes::new();
             self.watches.router.find_routes(&reading.path, &mut routes);
             for route in routes {
@@ -83,17 +83,14 @@ impl Policy {
 
     /// Tells one login from another by 32 bits of its token or cookies. A password or an API key
     /// is not hashed, since it may be guessable and has no login: the client's address stands in.
-    pub fn login(&self, request: &Request, client: &Client) -> u32 {
-        let lines = |name| request.headers.get_all(name).into_iter().map(|line| line.as_bytes());
+    /// `has_token` says that `Authorization` was verified as a JWT.
+    pub fn login(&self, request: &Request, client: &Client, has_token: bool) -> u32 {
         let mut login = Fingerprint::default();
-        if self.auth.jwt.is_some() {
-            let is_token = |line: &&[u8]| memchr::memchr_iter(b'.', line).count() == 2;
-            lines(header::AUTHORIZATION).filter(is_token).for_each(|token| login.add(token));
+        if has_token && let Some(token) = request.headers.get(header::AUTHORIZATION) {
+            login.add(token.as_bytes());
         }
         if let Some(vouch) = &self.auth.vouch {
-            let cookies = lines(header::COOKIE).flat_map(|line| line.split(|byte| *byte == b';'));
-            let logins = cookies.map(<[u8]>::trim_ascii).filter(|cookie| vouch.is_login(cookie));
-            logins.for_each(|cookie| login.add(cookie));
+            vouch.login_cookies(request.headers).for_each(|cookie| login.add(cookie));
         }
         if !login.has_pieces {
             login.add_key(&self.clients.key(client.address));
@@ -113,7 +110,8 @@ fn page(parameters: &[String], reading: &Reading) -> Option<u64> {
     page.finish()
 }
 
-fn has_body(headers: &HeaderMap) -> bool {
+/// All that a call to the decision listener shows of a body.
+fn announces_body(headers: &HeaderMap) -> bool {
     headers.contains_key(header::TRANSFER_ENCODING)
         || headers.get(header::CONTENT_LENGTH).is_some_and(|length| length != "0")
 }

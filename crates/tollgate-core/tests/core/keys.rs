@@ -33,8 +33,9 @@ fn the_address_stands_in_for_a_missing_or_empty_part() {
 }
 
 #[test]
-fn a_repeated_credential_is_anonymous() {
-    assert_eq!(keys(&keyed("'user'"), "GET /\nX-API-Key: k1\nX-API-Key: k1"), [CLIENT]);
+fn a_repeated_credential_is_a_bad_request() {
+    let twice = plan(&keyed("'user'"), "GET /\nX-API-Key: k1\nX-API-Key: k1");
+    assert_eq!(twice.err(), Some(BadRequest::RepeatedCredential));
 }
 
 #[test]

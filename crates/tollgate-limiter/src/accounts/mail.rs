@@ -21,6 +21,8 @@ const LONGEST_ERROR: usize = 300;
 pub enum MailState {
     Queued,
     Retrying,
+    /// The mail server refused the address. Only new settings or a new contact can mend that.
+    Rejected,
     Sent,
     NoContact,
     /// The policy has no `[mail]`.
@@ -34,6 +36,19 @@ impl MailState {
     pub fn is_pending(self) -> bool {
         matches!(self, Self::Queued | Self::Retrying)
     }
+
+    /// Whether an attempt can be claimed. A rejected email is worth one after the settings change.
+    pub fn is_sendable(self) -> bool {
+        self.is_pending() || self == Self::Rejected
+    }
+}
+
+/// Why an attempt at an email failed.
+#[derive(Clone, Debug)]
+pub struct MailFailure {
+    pub why: String,
+    /// The address was refused, so waiting would not help.
+    pub is_rejected: bool,
 }
 
 impl Limiter {
@@ -51,6 +66,7 @@ impl Limiter {
             None => MailState::NoContact,
             _ if notice.has_expired(self.unix_now()) => MailState::Expired,
             _ if engine.policy().mode != Mode::Enforce => MailState::NotEnforced,
+            _ if notice.is_rejected() => MailState::Rejected,
             _ if notice.failures > 0 => MailState::Retrying,
             _ => MailState::Queued,
         })
@@ -72,19 +88,20 @@ impl Limiter {
         }
         Ok(self.account(&account.id).filter(|now| {
             now.mail_attempts == account.mail_attempts
-                && self.mail_state(now).is_some_and(MailState::is_pending)
+                && self.mail_state(now).is_some_and(MailState::is_sendable)
         }))
     }
 
     /// Takes the account that [`claim_mail`](Self::claim_mail) gave. It waits for the disk.
-    pub fn record_mail(&self, account: &Account, error: Option<&str>) {
+    pub fn record_mail(&self, account: &Account, failure: Option<&MailFailure>) {
         let (Some(suspension), Some(to)) = (&account.suspension, &account.details.contact) else {
             return;
         };
         let change = Change::Mail {
             suspension: suspension.id.clone(),
             to: to.clone(),
-            error: error.map(|error| error.chars().take(LONGEST_ERROR).collect()),
+            error: failure.map(|failure| failure.why.chars().take(LONGEST_ERROR).collect()),
+            rejected: failure.is_some_and(|failure| failure.is_rejected),
         };
         let (registry, now) = (&self.0.registry, self.unix_now());
         let event = Attribution::TOLLGATE.event(

@@ -14,7 +14,7 @@ use tollgate_core::{
     time::Period,
 };
 
-pub use self::mail::{MAIL_TIMEOUT, MailState};
+pub use self::mail::{MAIL_TIMEOUT, MailFailure, MailState};
 use crate::{
     Account, Attribution, Change, ChangeError, Details, Event, Limiter,
     registry::{Action, MOST_ACCOUNTS},
@@ -128,7 +128,9 @@ impl Limiter {
             )));
         }
         let (registry, now) = (&self.0.registry, self.unix_now());
-        if registry.roll.len() >= MOST_ACCOUNTS && self.account(id).is_none() {
+        // Only a person suspends an account that has no record, and that must always work.
+        let is_full = registry.roll.len() >= MOST_ACCOUNTS && changes != [Change::Suspend];
+        if is_full && self.account(id).is_none() {
             return Err(ChangeError::Conflict(format!(
                 "at most {MOST_ACCOUNTS} accounts can be recorded"
             )));
@@ -158,4 +160,24 @@ fn checked(mut details: Details) -> Result<Details, String> {
             .to_owned();
     }
     Ok(details)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Clock, Evidence, Policy};
+
+    #[test]
+    fn a_full_roll_still_takes_a_suspension() {
+        let policy =
+            Policy::parse("test.toml", "[[rule]]\nname = 'a'\nlimit = '1/s'", &()).unwrap();
+        let limiter = Limiter::builder(policy).clock(Clock::virtual_at(1)).build().unwrap();
+        let who = Attribution::TOLLGATE;
+        let filler = who.event(0, Action::Tiers { tiers: Default::default() });
+        (0..MOST_ACCOUNTS)
+            .for_each(|id| _ = limiter.0.registry.roll.apply(&id.to_string(), &filler));
+        assert!(limiter.open_case("ada", "w", Evidence::default()).is_err());
+        limiter.suspend("ada", who).unwrap();
+        assert!(limiter.is_suspended("ada"));
+    }
 }

@@ -19,8 +19,7 @@ impl Engine {
     pub fn explain(&self, request: &Request, user: Option<&str>) -> Explained {
         let (now, auth) = (self.clock.now(), &self.policy.auth);
         let client = self.policy.clients.identify(request.peer, request.headers);
-        let mut user =
-            user.map(Into::into).or_else(|| self.verified_user(request, &client, None, now));
+        let mut user = user.map(Into::into).or_else(|| self.verified_user(request, &client, now).0);
         let pending =
             auth.vouch.as_ref().and_then(|vouch| self.recognise(vouch, request, &mut user, now));
 

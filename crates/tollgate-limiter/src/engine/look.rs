@@ -1,4 +1,4 @@
-//! Requests that cost more than one, and looks that cost nothing.
+//! Looks at a quota, which cost nothing.
 
 use std::{num::NonZeroU32, sync::Arc};
 
@@ -13,16 +13,6 @@ use tollgate_core::{
 use super::Engine;
 use crate::Caller;
 
-#[cold]
-pub(super) fn multiply_costs(checks: &mut [Check], times: NonZeroU32) {
-    for check in checks.iter_mut().filter(|check| !check.is_place) {
-        check.cost = check.cost.saturating_mul(times.get());
-        if let Some(values) = check.values.as_mut().map(Arc::make_mut) {
-            values.cost = values.cost.saturating_mul(times.get());
-        }
-    }
-}
-
 impl Engine {
     /// What [`decide_costing`](Self::decide_costing) would answer. It spends nothing, earns no strike,
     /// restarts no lockout and is not watched. It leaves out `concurrency` and vouched credentials.
@@ -34,13 +24,10 @@ impl Engine {
         cost: NonZeroU32,
         now: Millis,
     ) -> Result<Verdict, BadRequest> {
-        if let Some(time_left) = self.ban(client.address, now) {
-            return Ok(Verdict::banned(client, time_left));
-        }
-        let mut user = self.verified_user(request, &client, caller, now);
-        if let Some(user) = user.take_if(|user| self.is_suspended(user)) {
-            return Ok(Verdict::suspended(client, user));
-        }
+        let user = match self.sender(request, &client, caller, None, now) {
+            Ok(sender) => sender.user,
+            Err(barred) => return Ok(barred.verdict(client)),
+        };
         let mut plan = self.policy.plan(request, client, user)?;
         self.adjust(&mut plan, caller, cost);
         plan.checks.retain(|check| !check.is_place);

@@ -3,12 +3,11 @@
 mod decision;
 mod explain;
 mod look;
-
 mod own_limits;
+mod sender;
 mod vouching;
 
 use std::{
-    net::IpAddr,
     num::NonZeroU32,
     sync::{
         Arc,
@@ -20,12 +19,13 @@ use http::{HeaderMap, StatusCode};
 
 use tollgate_core::{
     BadRequest, Policy, Request, Verdict,
-    identity::{Client, Jwt, UserId, Word},
+    identity::{Client, Jwt, Word},
     plan::{Check, Plan},
     rule::Mode,
     time::Millis,
 };
 
+use self::sender::Sender;
 pub use self::{decision::Decision, explain::Explained};
 use crate::{
     Caller, Clock, KeySet, Outcome, Places, Stats, TableUsage,
@@ -130,15 +130,6 @@ impl Engine {
         self.policy.rules.iter().position(|rule| rule.name == rule_name)
     }
 
-    /// How much longer an address is banned for, at `now` on this engine's clock.
-    #[inline]
-    pub fn ban(&self, address: Option<IpAddr>, now: Millis) -> Option<Millis> {
-        let (address, now) = (address?, self.clock.unix_time(now));
-        let until = self.lasting.registry.book.banned_until(address, now)?;
-        (self.policy.mode == Mode::Enforce && !self.policy.clients.is_protected(address))
-            .then_some(until - now)
-    }
-
     /// Decides a request at `now` on this engine's clock, and charges it if it passes.
     pub fn decide(
         &self,
@@ -169,17 +160,12 @@ impl Engine {
         cost: NonZeroU32,
         now: Millis,
     ) -> Result<Decision, BadRequest> {
-        if let Some(time_left) = self.ban(client.address, now) {
-            return Ok(Verdict::banned(client, time_left).into());
-        }
-
-        let mut user = self.verified_user(request, &client, caller, now);
-
         let vouch = self.policy.auth.vouch.as_ref().filter(|_| caller.is_none());
-        let mut pending = vouch.and_then(|vouch| self.recognise(vouch, request, &mut user, now));
-        if let Some(user) = user.take_if(|user| self.is_suspended(user)) {
-            return Ok(Verdict::suspended(client, user).into());
-        }
+        let Sender { user, has_token, mut pending } =
+            match self.sender(request, &client, caller, vouch, now) {
+                Ok(sender) => sender,
+                Err(barred) => return Ok(barred.verdict(client).into()),
+            };
         let mut plan = self.policy.plan(request, client, user)?;
         self.adjust(&mut plan, caller, cost);
         let mut places = None;
@@ -196,12 +182,7 @@ impl Engine {
             return Ok(verdict.into());
         }
         if verdict.plan.user.is_some() {
-            self.lasting.watcher.observe(
-                &self.policy,
-                request,
-                &verdict,
-                self.clock.unix_time(now),
-            );
+            self.watch(request, &verdict, has_token, now);
         }
         let may_refund = |check: &Check| !self.policy.rules[check.rule].refund_on.is_empty();
         if verdict.plan.checks.iter().any(may_refund) {
@@ -227,29 +208,10 @@ impl Engine {
         }
     }
 
-    #[inline(always)]
-    fn verified_user(
-        &self,
-        request: &Request<'_>,
-        client: &Client,
-        caller: Option<&Caller>,
-        now: Millis,
-    ) -> Option<UserId> {
-        caller.map(|caller| caller.user.clone()).or_else(|| {
-            self.policy.auth.user(client, request.headers, |jwt, token| {
-                self.key_set.as_ref()?.user(jwt, token, self.clock.unix_time(now))
-            })
-        })
-    }
-
-    fn is_suspended(&self, user: &str) -> bool {
-        self.policy.mode == Mode::Enforce
-            && self
-                .lasting
-                .registry
-                .roll
-                .terms(user)
-                .is_some_and(|account| account.suspension.is_some())
+    #[inline]
+    fn watch(&self, request: &Request<'_>, verdict: &Verdict, has_token: bool, now: Millis) {
+        let now = self.clock.unix_time(now);
+        self.lasting.watcher.observe(&self.policy, request, verdict, has_token, now);
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
-//! Holding checks to their user's or their address's own tiers.
+//! Holding checks to their user's or their address's own tiers, and to their request's cost.
 
-use std::{net::IpAddr, num::NonZeroU32};
+use std::{net::IpAddr, num::NonZeroU32, sync::Arc};
 
 use tollgate_core::{
     counting::Rate,
@@ -8,7 +8,7 @@ use tollgate_core::{
     plan::{Check, Plan},
 };
 
-use super::{Engine, look::multiply_costs};
+use super::Engine;
 use crate::Caller;
 
 impl Engine {
@@ -51,7 +51,7 @@ impl Engine {
         let Some(raised) = self.lasting.registry.raises.of(clients.network(address)) else {
             return;
         };
-        let (key, now) = (clients.key(Some(address)), self.clock.unix_time(self.clock.now()));
+        let (key, now) = (clients.key(Some(address)), self.clock.unix_now());
         for check in checks.iter_mut().filter(|check| check.own_limits.is_none()) {
             let rule = &self.policy.rules[check.rule];
             if check.key == key || rule.key.contains(&KeyPart::Ip) {
@@ -63,7 +63,7 @@ impl Engine {
     #[inline]
     pub(crate) fn hold_to_account(&self, id: &str, checks: &mut [Check]) {
         if let Some(account) = self.lasting.registry.roll.terms(id) {
-            let now = self.clock.unix_time(self.clock.now());
+            let now = self.clock.unix_now();
             self.hold_to(checks, |tier| account.rate(tier, now));
         }
     }
@@ -71,7 +71,7 @@ impl Engine {
     /// What an operator set on the account outranks what the application says.
     fn hold_to_caller(&self, caller: &Caller, checks: &mut [Check]) {
         let account = self.lasting.registry.roll.terms(&caller.user);
-        let now = self.clock.unix_time(self.clock.now());
+        let now = self.clock.unix_now();
         let of_account = |tier: &str| account.as_ref()?.rate(tier, now);
         self.hold_to(checks, |tier| of_account(tier).or_else(|| caller.rate(tier)));
     }
@@ -80,6 +80,16 @@ impl Engine {
         for check in checks.iter_mut().filter(|check| !check.is_place) {
             let rule = Some(&self.policy.rules[check.rule]).filter(|rule| rule.is_per_account());
             check.own_limits = rule.and_then(|rule| rule.limits_with(&own));
+        }
+    }
+}
+
+#[cold]
+fn multiply_costs(checks: &mut [Check], times: NonZeroU32) {
+    for check in checks.iter_mut().filter(|check| !check.is_place) {
+        check.cost = check.cost.saturating_mul(times.get());
+        if let Some(values) = check.values.as_mut().map(Arc::make_mut) {
+            values.cost = values.cost.saturating_mul(times.get());
         }
     }
 }

@@ -189,7 +189,7 @@ impl Engine {
         let mut plan = refusal.plan.clone();
         plan.checks.retain(|_| fits.next() == Some(true));
         let verdict = self.count(plan, &mut None, now).await;
-        self.lasting.watcher.observe(&self.policy, request, &verdict, self.clock.unix_time(now));
+        self.watch(request, &verdict, false, now);
     }
 
     /// Charges a user for a request that was counted as somebody else's, and gives back the rest.
@@ -241,6 +241,6 @@ impl Engine {
             standings.push(*standing);
         }
         *verdict = Verdict::new(&self.policy, plan, standings);
-        self.lasting.watcher.observe(&self.policy, request, verdict, self.clock.unix_time(now));
+        self.watch(request, verdict, false, now);
     }
 }

@@ -204,6 +204,6 @@ fn strike(engine: &Engine, address: IpAddr) {
     let (policy, clock) = (engine.policy(), &engine.clock);
     if policy.ban.after.is_some() && !policy.clients.is_protected(address) {
         let network = policy.clients.network(address);
-        engine.lasting.registry.strike(network, &policy.ban, clock.unix_time(clock.now()));
+        engine.lasting.registry.strike(network, &policy.ban, clock.unix_now());
     }
 }

@@ -105,7 +105,7 @@ pub(crate) fn read(mut input: impl Read, clock: &Clock) -> Result<MemoryStore, R
     }
     let header: Header = read_header(&mut input)?;
     // Each save under a date that was set back moves the timeline on for good.
-    let stopped_for = clock.unix_time(clock.now()).saturating_sub(header.unix_time);
+    let stopped_for = clock.unix_now().saturating_sub(header.unix_time);
     if header.steady.saturating_add(stopped_for) > LATEST_START {
         return Err(ReadError::Damaged);
     }

@@ -37,6 +37,8 @@ pub enum Change {
         suspension: String,
         to: String,
         error: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        rejected: bool,
     },
 }
 
@@ -120,7 +122,11 @@ impl OwnLimit {
 
 impl Case {
     pub fn is_named(&self, id: &str) -> bool {
-        std::iter::once(&self.id).chain(&self.aliases).any(|own| own.eq_ignore_ascii_case(id))
+        self.names().any(|own| own.eq_ignore_ascii_case(id))
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.id).chain(&self.aliases)
     }
 
     /// Its watch opens no other case on the account meanwhile.
@@ -184,13 +190,14 @@ impl Account {
                 let is_it = |case: &Case| case.is_named(id) && case.status == CaseStatus::Open;
                 self.move_cases(is_it, CaseStatus::Dismissed, event);
             }
-            Change::Mail { suspension, to, error } => {
+            Change::Mail { suspension, to, error, rejected } => {
                 self.mail_attempts += 1;
                 if self.notice.suspensions.contains(suspension) {
                     self.notice.record(Attempt {
                         at: event.at,
                         to: to.clone(),
                         error: error.clone(),
+                        is_rejected: *rejected,
                     });
                 }
             }

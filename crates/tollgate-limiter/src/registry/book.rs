@@ -164,16 +164,33 @@ impl Book {
         before != until
     }
 
-    /// Drops what no longer matters. Says whether a ban had ended.
-    pub fn prune(&self, now: Millis) -> bool {
-        let (mut after, mut has_changed) = (Bound::Unbounded, false);
+    /// Drops what no longer matters, and the oldest ended bans beyond `most_ended`. Says whether a
+    /// ban had ended.
+    pub fn prune(&self, now: Millis, most_ended: usize) -> bool {
         self.records.lock().lifted.retain(|_, until| *until > now);
+        let mut ended = Vec::new();
+        let has_changed = self.retain(now, |ban| {
+            let matters = ban.matters_until() > now;
+            ended.extend((matters && ban.is_ended_ban(now)).then(|| ban.matters_until()));
+            matters
+        });
+        let Some(last_dropped) = ended.len().checked_sub(most_ended + 1) else {
+            return has_changed;
+        };
+        let horizon = *ended.select_nth_unstable(last_dropped).1;
+        has_changed
+            | self.retain(now, |ban| !ban.is_ended_ban(now) || ban.matters_until() > horizon)
+    }
+
+    /// `keep` may turn down only bans that have ended. Says whether the index changed.
+    fn retain(&self, now: Millis, mut keep: impl FnMut(&Event) -> bool) -> bool {
+        let (mut after, mut has_changed) = (Bound::Unbounded, false);
         loop {
             let mut records = self.records.lock();
             let mut emptied = Vec::new();
             let step = records.bans.range_mut((after, Bound::Unbounded)).take(STEP);
             let last = step.map(|(network, bans)| {
-                bans.retain(|ban| ban.matters_until() > now);
+                bans.retain(|ban| keep(ban));
                 if longest(bans, now).is_none() && self.index.read().ends.contains_key(network) {
                     has_changed |= self.reindex(*network, None);
                 }
@@ -184,5 +201,34 @@ impl Book {
             emptied.iter().for_each(|network| drop(records.bans.remove(network)));
             after = Bound::Excluded(last);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Disk, *};
+
+    #[test]
+    fn only_the_latest_ended_bans_are_kept_or_loaded_and_all_those_in_force() {
+        let network = |number: u8| IpNet::from(IpAddr::from([192, 0, 2, number]));
+        let ban = |number, until, offence_until| {
+            let action = Action::Ban { network: network(number), until, offence_until };
+            Arc::new(Event::new(0, "test", "", action))
+        };
+        let ended = (1..=5).map(|number| ban(number, 10, Some(100 + Millis::from(number))));
+        let events: Vec<_> = ended.chain([ban(6, 60, None)]).collect();
+
+        let book = Book::default();
+        events.iter().for_each(|event| _ = book.apply(event.clone(), 0));
+        book.prune(50, 2);
+        assert_eq!(
+            Vec::from_iter(book.records.lock().bans.keys().copied()),
+            [4, 5, 6].map(network)
+        );
+
+        let mut disk = Disk::in_memory();
+        disk.insert(&events).unwrap();
+        let loaded = disk.mattering(50, 2).unwrap();
+        assert_eq!(Vec::from_iter(loaded.iter().map(Event::matters_until)), [105, 104, 60]);
     }
 }

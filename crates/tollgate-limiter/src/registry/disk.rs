@@ -21,6 +21,9 @@ const SCHEMA: &str = "
     COMMIT;
 ";
 
+/// Made when first needed, so that a file without it is format 1 too.
+const POSTS: &str = "CREATE TABLE IF NOT EXISTS posts (account TEXT NOT NULL, id TEXT NOT NULL)";
+
 pub(crate) struct Disk(Connection);
 
 pub(crate) enum OpenError {
@@ -84,16 +87,27 @@ impl Disk {
         transaction.commit().map(|()| is_new)
     }
 
-    fn select(&self, condition: &str, parameters: impl Params) -> rusqlite::Result<Vec<Event>> {
+    fn select(
+        &self,
+        condition: &str,
+        parameters: impl Params,
+        mut is_wanted: impl FnMut(&Event) -> bool,
+    ) -> rusqlite::Result<Vec<Event>> {
         let mut select =
             self.0.prepare_cached(&format!("SELECT json FROM events WHERE {condition}"))?;
-        let rows = select
-            .query_map(parameters, |row| Ok(Event::from_json(row.get_ref(0)?.as_bytes()?)))?;
+        let rows = select.query_map(parameters, |row| {
+            Ok(Event::from_json(row.get_ref(0)?.as_bytes()?).filter(&mut is_wanted))
+        })?;
         rows.filter_map(Result::transpose).collect()
     }
 
-    pub fn mattering(&self, now: Millis) -> rusqlite::Result<Vec<Event>> {
-        self.select("matters_until > ?", [now as i64])
+    /// Of the bans that have ended, only the `most_ended` that matter longest.
+    pub fn mattering(&self, now: Millis, most_ended: usize) -> rusqlite::Result<Vec<Event>> {
+        let mut ended = 0;
+        self.select("matters_until > ? ORDER BY matters_until DESC", [now as i64], |event| {
+            ended += usize::from(event.is_ended_ban(now));
+            ended <= most_ended || !event.is_ended_ban(now)
+        })
     }
 
     /// Newest first, from just before the event with the id `before`.
@@ -109,8 +123,11 @@ impl Disk {
             Some(subject) => self.select(
                 "subject = ? AND id < ? ORDER BY id DESC LIMIT ?",
                 params![subject, before, limit],
+                |_| true,
             ),
-            None => self.select("id < ? ORDER BY id DESC LIMIT ?", params![before, limit]),
+            None => {
+                self.select("id < ? ORDER BY id DESC LIMIT ?", params![before, limit], |_| true)
+            }
         }
     }
 
@@ -118,6 +135,30 @@ impl Disk {
         self.0
             .execute("DELETE FROM events WHERE matters_until < ?", [forget_before(now) as i64])
             .map(drop)
+    }
+
+    pub fn queue_post(&self, account: &str, case: &str) -> rusqlite::Result<()> {
+        self.0.execute_batch(POSTS)?;
+        self.0.execute("INSERT INTO posts VALUES (?, ?)", [account, case]).map(drop)
+    }
+
+    /// Each one's account and case, oldest first.
+    pub fn posts(&self) -> rusqlite::Result<Vec<(String, String)>> {
+        if !self.0.table_exists(None, "posts")? {
+            return Ok(Vec::new());
+        }
+        let mut select = self.0.prepare("SELECT account, id FROM posts ORDER BY rowid")?;
+        select.query_map([], |row| row.try_into())?.collect()
+    }
+
+    pub fn end_post<'a>(
+        &self,
+        account: &str,
+        mut names: impl Iterator<Item = &'a String>,
+    ) -> rusqlite::Result<()> {
+        self.0.execute_batch(POSTS)?;
+        let mut delete = self.0.prepare("DELETE FROM posts WHERE account = ? AND id = ?")?;
+        names.try_for_each(|case| delete.execute([account, case]).map(drop))
     }
 
     pub fn keep_strikes(

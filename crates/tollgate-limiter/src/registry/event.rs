@@ -129,6 +129,10 @@ impl Event {
         }
     }
 
+    pub(super) fn is_ended_ban(&self, now: Millis) -> bool {
+        matches!(self.action, Action::Ban { until, .. } if until <= now)
+    }
+
     pub(crate) fn is_forgotten(&self, now: Millis) -> bool {
         self.matters_until() < forget_before(now)
     }

@@ -30,7 +30,7 @@ fn event(at: u64, change: Change) -> Arc<Event> {
 
 fn attempt(suspension: &Event, error: Option<&str>) -> Change {
     let (suspension, to) = (suspension.id.clone(), "ada@example.org".to_owned());
-    Change::Mail { suspension, to, error: error.map(String::from) }
+    Change::Mail { suspension, to, error: error.map(String::from), rejected: false }
 }
 
 #[test]

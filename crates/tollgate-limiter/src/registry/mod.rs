@@ -41,6 +41,9 @@ pub(crate) use self::{
 /// Each takes about 400 bytes of memory.
 pub(crate) const MOST_BANS: usize = 1_000_000;
 
+/// Bans that have ended, and are kept because they make the next one longer.
+const MOST_ENDED_BANS: usize = 1_000_000;
+
 pub(crate) const MOST_ACCOUNTS: usize = 200_000;
 
 pub(crate) const MOST_RAISED: usize = 10_000;
@@ -75,7 +78,8 @@ pub(crate) struct Outbox {
 
 impl Registry {
     pub fn load(mut disk: Disk, now: Millis) -> rusqlite::Result<Self> {
-        let mut events: Vec<_> = disk.mattering(now)?.into_iter().map(Arc::new).collect();
+        let mut events: Vec<_> =
+            disk.mattering(now, MOST_ENDED_BANS)?.into_iter().map(Arc::new).collect();
         // An account is added up afresh for each event that comes out of order.
         events.sort_by(|a, b| a.id.cmp(&b.id));
         let strikes = disk.take_strikes()?;
@@ -194,8 +198,10 @@ impl Registry {
         }
         let duration = settings.duration_after(offences(self.book.history(network, now)));
         let until = now + duration.0;
-        let action =
-            Action::Ban { network, until, offence_until: Some(until + settings.forget_after.0) };
+        // With one duration, an offence changes nothing.
+        let escalates = settings.duration.get_ref().0.len() > 1;
+        let offence_until = Some(until + if escalates { settings.forget_after.0 } else { 0 });
+        let action = Action::Ban { network, until, offence_until };
         let events = vec![Arc::new(Event::new(
             now,
             TOLLGATE,
@@ -230,7 +236,7 @@ impl Registry {
     }
 
     pub fn prune(&self, now: Millis) {
-        if self.book.prune(now) {
+        if self.book.prune(now, MOST_ENDED_BANS) {
             self.changes.send_replace(());
         }
         self.raises.prune(now);

@@ -25,6 +25,8 @@ pub struct Attempt {
     pub to: String,
     /// `None` if the mail server took it.
     pub error: Option<String>,
+    /// The address was refused, so waiting would not help.
+    pub is_rejected: bool,
 }
 
 impl Notice {
@@ -44,6 +46,10 @@ impl Notice {
     pub fn delivery(&self, contact: Option<&str>) -> Option<&Attempt> {
         let is_to_contact = |to: &str| contact.is_none_or(|own| own.eq_ignore_ascii_case(to));
         self.deliveries.iter().rfind(|delivery| is_to_contact(&delivery.to))
+    }
+
+    pub fn is_rejected(&self) -> bool {
+        self.last_failure.as_ref().is_some_and(|failure| failure.is_rejected)
     }
 
     /// After a failure, when to try again: the wait is a quarter of the time spent so far.

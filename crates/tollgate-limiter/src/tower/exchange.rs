@@ -42,14 +42,14 @@ where
     let Some(peer) = connection::peer(&head) else {
         return ResponseFuture::answered(answerer.no_peer(&head));
     };
-    let (engine, request) = (&answerer.engine, described(&head, peer, &[]));
+    let has_body = !body.is_end_stream();
+    let (engine, request) = (&answerer.engine, described(&head, peer, &[], has_body));
     let client = engine.policy().clients.identify(peer, &head.headers);
-    let body_use =
-        if body.is_end_stream() || engine.ban(client.address, answerer.decided_at).is_some() {
-            Ok(BodyUse::default())
-        } else {
-            engine.policy().body_use(&request, &client)
-        };
+    let body_use = if !has_body || engine.ban(client.address, answerer.decided_at).is_some() {
+        Ok(BodyUse::default())
+    } else {
+        engine.policy().body_use(&request, &client)
+    };
     let BodyUse { needed, guard } = match body_use {
         Ok(body_use) => body_use,
         Err(why) => return ResponseFuture::answered(answerer.uncountable(why, &head)),
@@ -91,7 +91,7 @@ where
                 Err(_) => return Ok(answerer.uncountable(BadRequest::SlowBody, &head)),
             }
         }
-        let request = described(&head, peer, body.held());
+        let request = described(&head, peer, body.held(), has_body);
         let decided =
             answerer.engine.decide_as(&request, client, caller.as_ref(), answerer.decided_at);
         let decision = match decided.await {
@@ -107,10 +107,16 @@ where
     })
 }
 
-fn described<'a>(head: &'a Parts, peer: Peer, body: &'a [u8]) -> tollgate_core::Request<'a> {
+fn described<'a>(
+    head: &'a Parts,
+    peer: Peer,
+    body: &'a [u8],
+    has_body: bool,
+) -> tollgate_core::Request<'a> {
     tollgate_core::Request {
         uri: connection::target(head),
         body,
+        has_body,
         ..tollgate_core::Request::new(head, peer)
     }
 }

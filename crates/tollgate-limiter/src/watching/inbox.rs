@@ -49,12 +49,20 @@ pub(super) struct Count {
 }
 
 impl Inbox {
-    pub fn note(&self, policy: &Policy, request: &Request, plan: &Plan, at: Millis) {
+    pub fn note(
+        &self,
+        policy: &Policy,
+        request: &Request,
+        plan: &Plan,
+        has_token: bool,
+        at: Millis,
+    ) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static TRAY: usize = THREADS.fetch_add(1, Relaxed) % TRAYS);
 
         let Some(user) = &plan.user else { return };
-        let login = policy.watches.follows_logins().then(|| policy.login(request, &plan.client));
+        let login =
+            policy.watches.follows_logins().then(|| policy.login(request, &plan.client, has_token));
         let mut batch = self.trays[TRAY.with(|tray| *tray)].0.lock();
         if batch.bytes() >= TRAY_BYTES {
             self.dropped.fetch_add(1, Relaxed);

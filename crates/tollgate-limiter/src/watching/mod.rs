@@ -5,6 +5,7 @@
 
 mod inbox;
 mod judge;
+mod posts;
 mod record;
 mod round;
 mod saved;
@@ -66,11 +67,19 @@ impl Default for Watcher {
 }
 
 impl Watcher {
-    /// Takes note of a user's request that was let through, at a Unix time.
+    /// Takes note of a user's request that was let through, at a Unix time. `has_token` says
+    /// that it came with a verified JWT.
     #[inline]
-    pub fn observe(&self, policy: &Policy, request: &Request, verdict: &Verdict, now: Millis) {
+    pub fn observe(
+        &self,
+        policy: &Policy,
+        request: &Request,
+        verdict: &Verdict,
+        has_token: bool,
+        now: Millis,
+    ) {
         if policy.is_watching(&verdict.plan.client) {
-            self.inbox.note(policy, request, &verdict.plan, now);
+            self.inbox.note(policy, request, &verdict.plan, has_token, now);
         }
     }
 }
@@ -110,7 +119,7 @@ impl Limiter {
         let engine = self.engine();
         let watcher = &engine.lasting.watcher;
         let mut table = watcher.table.lock();
-        round::take_in(self, engine.policy(), &watcher.inbox, &mut table);
+        round::take_in(engine.policy(), &watcher.inbox, &mut table);
         saved::write(state, &mut table)
     }
 }
@@ -118,7 +127,9 @@ impl Limiter {
 /// The thread ends soon after the limiter is dropped.
 pub(crate) fn start(limiter: &Limiter) -> Result<(), crate::StartError> {
     if let Some(state) = &limiter.0.state {
-        saved::read(state, &mut limiter.engine().lasting.watcher.table.lock())?;
+        // With other instances, the look waits for news of what was decided meanwhile.
+        let waiting_since = if limiter.0.sync.is_some() { limiter.unix_now() } else { 0 };
+        saved::read(state, &mut limiter.engine().lasting.watcher.table.lock(), waiting_since)?;
     }
     if limiter.clock().is_virtual() {
         return Ok(());

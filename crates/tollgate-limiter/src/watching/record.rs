@@ -25,9 +25,9 @@ pub(super) struct Record {
     /// It is in the table's queue for judging.
     #[serde(skip)]
     pub is_due: bool,
-    /// It is in the table's queue for the store.
+    /// It is in the table's queue for a later look.
     #[serde(skip)]
-    pub is_unshared: bool,
+    pub is_waiting: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -48,6 +48,9 @@ pub(super) struct Tally {
     /// How many more sightings it takes before the account is judged.
     #[serde(skip)]
     pub credit: u32,
+    /// The account's own at the last look, or 0 before the first.
+    #[serde(skip)]
+    pub threshold: u32,
 }
 
 /// An id or a page, and when it was last read; or a slice of time, and its first request.
@@ -104,6 +107,7 @@ impl Record {
                 marks: SmallVec::new(),
                 samples: Vec::new(),
                 credit,
+                threshold: 0,
             });
             self.tallies.len() - 1
         });
@@ -131,7 +135,8 @@ impl Record {
     pub fn suspicion(&self, watches: &Watches) -> u64 {
         let share = |tally: &Tally| {
             let total: u64 = tally.marks.iter().map(|mark| u64::from(mark.count)).sum();
-            Some(1000 * total / u64::from(watches.gauge(tally.gauge)?.threshold.amount))
+            let least = watches.gauge(tally.gauge)?.threshold.amount;
+            Some(1000 * total / u64::from(tally.threshold.max(least)))
         };
         self.tallies.iter().filter_map(share).max().unwrap_or(0)
     }

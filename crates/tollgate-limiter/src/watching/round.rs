@@ -5,7 +5,7 @@ use tollgate_core::{
     key::Key,
     policy::mail::Language,
     time::{HOUR, Millis, SECOND},
-    watch::{Measure, Watch},
+    watch::Watch,
 };
 
 use super::{
@@ -17,17 +17,18 @@ use super::{
 use crate::{Attribution, Case, Evidence, Limiter};
 
 /// A record that has moved little waits this long, so that the store is not called for each request.
-const SHARE_WITHIN: Millis = 30 * SECOND;
+/// It waits no longer, since its threshold may have been lowered after the last look.
+const LONGEST_WAIT: Millis = 30 * SECOND;
 /// Of those, so that they take a small share of the store's time however many they are.
-const MOST_SHARED_A_ROUND: usize = 1000;
+const MOST_OVERDUE_A_ROUND: usize = 1000;
 const SWAPPED_AT_ONCE: usize = 100;
 /// After a person's decision, the watch opens no case on the account for this long.
 const RESPITE: Millis = HOUR;
 
-pub(super) fn take_in(limiter: &Limiter, policy: &Policy, inbox: &Inbox, table: &mut Table) {
-    let (mut spare, is_shared) = (std::mem::take(&mut table.spare), limiter.0.sync.is_some());
+pub(super) fn take_in(policy: &Policy, inbox: &Inbox, table: &mut Table) {
+    let mut spare = std::mem::take(&mut table.spare);
     inbox.drain(&mut spare, |batch| {
-        batch.notes().iter().for_each(|note| table.add(&policy.watches, batch, note, is_shared));
+        batch.notes().iter().for_each(|note| table.add(&policy.watches, batch, note));
     });
     table.spare = spare;
 }
@@ -40,14 +41,14 @@ pub(super) fn run(
 ) -> Vec<Case> {
     let now = limiter.unix_now();
     table.sweep_if_due(&policy.watches, now);
-    take_in(limiter, policy, inbox, table);
+    take_in(policy, inbox, table);
 
     let mut names: Vec<Name> = table.due.drain(..).collect();
-    let waiting = table.unshared.iter().take(MOST_SHARED_A_ROUND);
-    let overdue = waiting.take_while(|(since, _)| now.abs_diff(*since) >= SHARE_WITHIN).count();
-    for (_, name) in table.unshared.drain(..overdue) {
+    let waiting = table.waiting.iter().take(MOST_OVERDUE_A_ROUND);
+    let overdue = waiting.take_while(|(since, _)| now.abs_diff(*since) >= LONGEST_WAIT).count();
+    for (_, name) in table.waiting.drain(..overdue) {
         if let Some(record) = table.records.get_mut(&name) {
-            record.is_unshared = false;
+            record.is_waiting = false;
             names.extend((!record.is_due).then_some(name));
         }
     }
@@ -59,10 +60,12 @@ pub(super) fn run(
             let theirs = others.as_mut().and_then(Iterator::next).unwrap_or_default();
             let Some(record) = table.records.get_mut(name) else { continue };
             record.is_due = false;
-            if !round.is_store_up && !std::mem::replace(&mut record.is_unshared, true) {
-                table.unshared.push_back((now, name.clone()));
+            let is_held_back = round.review(&String::from_utf8_lossy(name), record, &theirs);
+            if (is_held_back || !round.is_store_up)
+                && !std::mem::replace(&mut record.is_waiting, true)
+            {
+                table.waiting.push_back((now, name.clone()));
             }
-            round.review(&String::from_utf8_lossy(name), record, &theirs);
         }
     }
     round.cases
@@ -102,21 +105,22 @@ impl Round<'_> {
         Some(answers?.into_iter().map(decode).collect())
     }
 
-    fn review(&mut self, id: &str, own: &mut Record, others: &[Record]) {
+    /// Says whether only a respite holds a case back, so that the account needs another look.
+    fn review(&mut self, id: &str, own: &mut Record, others: &[Record]) -> bool {
         // Kept here, so that an old login stays old while the store is down.
         let firsts = first_sights(others.iter());
         for login in &mut own.logins {
             login.since = firsts.get(&login.id).map_or(login.since, |at| login.since.min(*at));
         }
-        let account = self.limiter.account(id);
+        let (account, mut is_held_back) = (self.limiter.account(id), false);
         for watch in self.policy.watches.all() {
             let cases = account.iter().flat_map(|account| &account.cases);
             let cases: Vec<_> = cases.filter(|case| case.watch == watch.name).collect();
             let decisions = cases.iter().filter_map(|case| case.decision.as_ref());
             let reviewed_at = decisions.map(|decision| decision.at).max();
             let mut may_open = !watch.except.iter().any(|spared| spared == id)
-                && !cases.iter().any(|case| case.is_live())
-                && reviewed_at.is_none_or(|at| self.now >= at + RESPITE);
+                && !cases.iter().any(|case| case.is_live());
+            let is_in_respite = reviewed_at.is_some_and(|at| self.now < at + RESPITE);
             for gauge in &watch.gauges {
                 if own.tally(gauge).is_none() {
                     continue;
@@ -127,37 +131,31 @@ impl Round<'_> {
                     Finding::new(self.policy, gauge, &records, account.as_deref(), start, self.now);
                 if may_open && finding.is_excessive() {
                     may_open = false;
-                    self.open(id, watch, cases.len(), finding.evidence());
+                    if is_in_respite {
+                        is_held_back = true;
+                    } else {
+                        self.open(id, watch, cases.len(), finding.evidence());
+                    }
                 }
-                let room = u64::from(finding.threshold).checked_sub(finding.total);
-                let stride = stride(finding.threshold);
-                own.tally_mut(gauge).credit =
-                    room.map_or(stride, |room| stride.min(room as u32 + 1));
+                let threshold = finding.threshold;
+                let (room, stride) =
+                    (u64::from(threshold).checked_sub(finding.total), stride(threshold));
+                let tally = own.tally_mut(gauge);
+                tally.credit =
+                    room.map_or(stride, |room| stride.min((room as u32).saturating_add(1)));
+                tally.threshold = threshold;
             }
         }
+        is_held_back
     }
 
-    /// The account's contact reads it, so it gives no threshold away.
-    fn reason(&self, id: &str, watch: &Watch) -> &'static str {
-        let own = self
-            .limiter
-            .account(id)
-            .and_then(|account| account.details.language.as_ref()?.parse().ok());
-        let language = self.policy.mail.as_ref().map_or(own, |mail| Some(mail.language(own)));
-        let (english, french) = match watch.gauges[0].measure {
-            Measure::Requests { .. } => (
-                "A volume of requests out of proportion to the declared use",
-                "Volume de requêtes disproportionné par rapport à l'usage déclaré",
-            ),
-            Measure::Ids | Measure::Pages { .. } => {
-                ("A systematic walk through a collection", "Parcours systématique d'une collection")
-            }
-            Measure::ReadsAfterLogin { .. } => (
-                "Sensitive data read at an abnormal rate after login",
-                "Lecture de données sensibles à un rythme anormal après connexion",
-            ),
-        };
-        if language == Some(Language::French) { french } else { english }
+    fn language(&self, id: &str) -> Language {
+        let account = self.limiter.account(id);
+        let own = account.and_then(|account| account.details.language.as_ref()?.parse().ok());
+        self.policy
+            .mail
+            .as_ref()
+            .map_or(own.unwrap_or(Language::English), |mail| mail.language(own))
     }
 
     fn open(&mut self, id: &str, watch: &Watch, earlier_cases: usize, evidence: Evidence) {
@@ -176,9 +174,12 @@ impl Round<'_> {
                 return tracing::error!(account = ?id, watch = watch.name, "cannot open a case: {why}");
             }
         };
+        if watch.webhook.is_some() {
+            self.limiter.queue_post(&case);
+        }
         tracing::warn!(account = ?id, watch = watch.name, case = case.id, summary, "case opened");
         if watch.suspends && !self.limiter.is_suspended(id) {
-            let reason = format!("{} ({})", self.reason(id, watch), case.id);
+            let reason = format!("{} ({})", watch.reason(self.language(id)), case.id);
             if let Err(why) =
                 self.limiter.suspend(id, Attribution { by: "tollgate", reason: &reason })
             {

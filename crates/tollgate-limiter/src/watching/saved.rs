@@ -1,10 +1,12 @@
 //! The `watches` file in the state folder: a format version, a checksum, then the records.
 
-use std::{collections::HashMap, io::Write};
+use std::io::Write;
+
+use tollgate_core::time::Millis;
 
 use super::{
     record::{FORMAT, Record},
-    table::{Name, Table},
+    table::{Records, Table},
 };
 use crate::{
     StateError,
@@ -12,8 +14,6 @@ use crate::{
 };
 
 const FILE: &str = "watches";
-
-type Records = HashMap<Name, Record, foldhash::fast::RandomState>;
 
 pub(super) fn write(state: &StateFolder, table: &mut Table) -> Result<(), StateError> {
     if !table.is_unsaved {
@@ -30,7 +30,11 @@ pub(super) fn write(state: &StateFolder, table: &mut Table) -> Result<(), StateE
 }
 
 /// A damaged file is kept aside.
-pub(super) fn read(state: &StateFolder, table: &mut Table) -> Result<(), StateError> {
+pub(super) fn read(
+    state: &StateFolder,
+    table: &mut Table,
+    waiting_since: Millis,
+) -> Result<(), StateError> {
     let path = state.file(FILE);
     let bytes = match std::fs::read(&path) {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(()),
@@ -41,8 +45,11 @@ pub(super) fn read(state: &StateFolder, table: &mut Table) -> Result<(), StateEr
         Some((version, _)) if version > FORMAT => return Err(StateError::Newer { path, version }),
         _ => None,
     };
-    let Some(saved) = saved else { return state.set_aside(FILE, "the watches start afresh") };
-    (table.instance, table.records) = saved;
+    let Some((instance, records)) = saved else {
+        return state.set_aside(FILE, "the watches start afresh");
+    };
+    table.instance = instance;
+    table.restore(records, waiting_since);
     Ok(())
 }
 
@@ -75,7 +82,7 @@ mod tests {
         let opens = |time| {
             let mut record = Record::default();
             record.see_login(1, time);
-            let records = Records::from_iter([(Name::new(), record)]);
+            let records = Records::from_iter([(Default::default(), record)]);
             decode(&postcard::to_stdvec(&(0u64, records)).unwrap()).is_some()
         };
         assert!(opens(1_800_000_000_000) && !opens(u64::MAX));

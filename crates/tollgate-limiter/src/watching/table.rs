@@ -18,14 +18,16 @@ const SWEEP_EVERY: Millis = MINUTE;
 /// An account's id, which is nearly always short enough to be kept in place.
 pub(super) type Name = smallvec::SmallVec<[u8; 16]>;
 
+pub(super) type Records = HashMap<Name, Record, foldhash::fast::RandomState>;
+
 pub(super) struct Table {
     /// Names this instance's records in the store. It is saved with them.
     pub instance: u64,
-    pub records: HashMap<Name, Record, foldhash::fast::RandomState>,
+    pub records: Records,
     /// Accounts that have moved enough to be judged.
     pub due: VecDeque<Name>,
-    /// Accounts with news for the store, and since when.
-    pub unshared: VecDeque<(Millis, Name)>,
+    /// Accounts to be shared and judged later, even if they move no more, and since when.
+    pub waiting: VecDeque<(Millis, Name)>,
     pub is_unsaved: bool,
     pub evictions: u64,
     pub spare: Batch,
@@ -48,7 +50,7 @@ impl Table {
             instance: random(),
             records: HashMap::default(),
             due: VecDeque::new(),
-            unshared: VecDeque::new(),
+            waiting: VecDeque::new(),
             is_unsaved: false,
             evictions: 0,
             spare: Batch::default(),
@@ -59,7 +61,7 @@ impl Table {
         }
     }
 
-    pub fn add(&mut self, watches: &Watches, batch: &Batch, note: &Note, is_shared: bool) {
+    pub fn add(&mut self, watches: &Watches, batch: &Batch, note: &Note) {
         let name = batch.text(&note.user);
         let record = match self.records.get_mut(name) {
             Some(record) => record,
@@ -98,14 +100,21 @@ impl Table {
         if is_due && !std::mem::replace(&mut record.is_due, true) {
             self.due.push_back(Name::from_slice(name));
         }
-        if is_news && is_shared && !std::mem::replace(&mut record.is_unshared, true) {
-            self.unshared.push_back((note.at, Name::from_slice(name)));
+        if is_news && !std::mem::replace(&mut record.is_waiting, true) {
+            self.waiting.push_back((note.at, Name::from_slice(name)));
         }
         self.is_unsaved |= is_news;
         self.bytes = (self.bytes + record.bytes()).saturating_sub(bytes_before);
         if self.bytes > self.most_bytes {
             self.sweep(watches, note.at);
         }
+    }
+
+    /// Takes saved records. Any of them may have had news that was not yet shared or judged.
+    pub fn restore(&mut self, mut records: Records, waiting_since: Millis) {
+        records.values_mut().for_each(|record| record.is_waiting = true);
+        self.waiting = records.keys().map(|name| (waiting_since, name.clone())).collect();
+        self.records = records;
     }
 
     pub fn sweep_if_due(&mut self, watches: &Watches, now: Millis) {
@@ -142,7 +151,7 @@ impl Table {
         }
         if self.records.len() < before {
             self.due.retain(|name| self.records.contains_key(name));
-            self.unshared.retain(|(_, name)| self.records.contains_key(name));
+            self.waiting.retain(|(_, name)| self.records.contains_key(name));
             self.is_unsaved = true;
         }
     }
@@ -165,15 +174,32 @@ mod tests {
         let inbox = Inbox::default();
         let abuser = std::iter::repeat_n("abuser".to_owned(), 100);
         for user in abuser.chain((0..5000).map(|number| number.to_string())) {
-            inbox.note(&policy, &request, &Plan::empty(client, Some(user.into())), 1);
+            inbox.note(&policy, &request, &Plan::empty(client, Some(user.into())), false, 1);
         }
         let mut table = Table { most_bytes: 100_000, ..Table::new() };
         inbox.drain(&mut Batch::default(), |batch| {
-            batch.notes().iter().for_each(|note| table.add(&policy.watches, batch, note, true));
+            batch.notes().iter().for_each(|note| table.add(&policy.watches, batch, note));
         });
         assert!(table.bytes <= 100_000 && table.records.len() < 500);
         assert_eq!(table.evictions as usize + table.records.len(), 5001);
-        assert_eq!(table.unshared.len(), table.records.len());
+        assert_eq!(table.waiting.len(), table.records.len());
         assert!(table.records.contains_key(&b"abuser"[..]));
+    }
+
+    #[test]
+    fn suspicion_goes_by_the_accounts_own_threshold() {
+        let text = "[auth.vouch]\n[[rule]]\nname = 'a'\nlimit = '1/s'
+            [[watch]]\nname = 'w'\nkind = 'volume'";
+        let policy = Policy::parse("test.toml", text, &()).unwrap();
+        let limiter = crate::Limiter::builder(policy).clock(crate::Clock::virtual_at(1));
+        let limiter = limiter.build().unwrap();
+        let (engine, (head, ())) = (limiter.engine(), http::Request::new(()).into_parts());
+        let (policy, request) = (engine.policy(), Request::new(&head, Peer::Unix));
+        let plan =
+            Plan::empty(policy.clients.identify(request.peer, request.headers), Some("a".into()));
+        let watcher = &engine.lasting.watcher;
+        (0..900).for_each(|_| watcher.inbox.note(policy, &request, &plan, false, 1));
+        limiter.run_watches();
+        assert_eq!(watcher.table.lock().records[&b"a"[..]].suspicion(&policy.watches), 300);
     }
 }

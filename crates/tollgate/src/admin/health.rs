@@ -65,7 +65,9 @@ fn mail(limiter: &Limiter) -> Part {
     }
     let problem = limiter.suspended_accounts().iter().find_map(|account| {
         let why = match limiter.mail_state(account)? {
-            MailState::Retrying => account.notice.last_failure.as_ref()?.error.as_deref()?,
+            MailState::Retrying | MailState::Rejected => {
+                account.notice.last_failure.as_ref()?.error.as_deref()?
+            }
             state @ (MailState::NoContact | MailState::Expired) => crate::mail::obstacle(state)?,
             _ => return None,
         };

@@ -180,7 +180,7 @@ fn accounts(metrics: &mut Metrics, status: &Status) {
     metrics.gauge(
         "suspension_emails",
         "Suspended accounts, by the state of their email",
-        [Queued, Retrying, Sent, NoContact, NotConfigured, NotEnforced, Expired]
+        [Queued, Retrying, Rejected, Sent, NoContact, NotConfigured, NotEnforced, Expired]
             .map(|state| labelled("state", &word(state), count(state))),
     );
 }

@@ -41,7 +41,7 @@ pub(super) struct Loading {
 
 impl Status {
     pub fn new(limiter: Limiter, proxy: &Proxy, layers: Arc<Layers>, policy_file: String) -> Self {
-        let started = limiter.clock().unix_time(limiter.clock().now());
+        let started = limiter.clock().unix_now();
         Self {
             limiter,
             counts: proxy.counts(),
@@ -70,7 +70,7 @@ impl Status {
 
     /// A Unix time.
     pub(super) fn now(&self) -> Millis {
-        self.limiter.clock().unix_time(self.limiter.clock().now())
+        self.limiter.clock().unix_now()
     }
 
     pub(super) fn open_cases(&self) -> usize {

@@ -12,7 +12,7 @@ use std::{
 };
 
 use tokio::{sync::Mutex, task::JoinSet, time::sleep};
-use tollgate_limiter::{Account, Limiter, MailState};
+use tollgate_limiter::{Account, Limiter, MailFailure, MailState};
 use tracing::{info, warn};
 
 /// How often the queue is looked at, while something is in it.
@@ -28,10 +28,10 @@ pub struct Mailer {
     is_store_down: AtomicBool,
 }
 
-/// For an operator: why an email is not on its way.
+/// For an operator: why an email is not on its way, unless a failed attempt says it.
 pub fn obstacle(state: MailState) -> Option<&'static str> {
     match state {
-        MailState::Queued | MailState::Retrying | MailState::Sent => None,
+        MailState::Queued | MailState::Retrying | MailState::Rejected | MailState::Sent => None,
         MailState::NoContact => Some("the account has no contact; setting one sends it"),
         MailState::NotConfigured => Some("the policy has no [mail] table"),
         MailState::NotEnforced => Some("the policy's mode is not `enforce`"),
@@ -59,8 +59,9 @@ impl Mailer {
         let (mut states, mut has_new_settings) = (HashMap::new(), true);
         loop {
             let mut queue = self.survey(&mut states);
+            queue.retain(|account| has_new_settings || !account.notice.is_rejected());
             let is_idle = queue.is_empty();
-            let now = limiter.clock().unix_time(limiter.clock().now());
+            let now = limiter.clock().unix_now();
             queue.retain(|account| {
                 has_new_settings || account.notice.retry_at().is_none_or(|at| at <= now)
             });
@@ -77,7 +78,7 @@ impl Mailer {
         }
     }
 
-    /// Returns the accounts whose email is pending, and logs each new obstacle once.
+    /// Returns the accounts whose email can be sent, and logs each new obstacle once.
     fn survey(&self, states: &mut HashMap<String, MailState>) -> Vec<Arc<Account>> {
         let before = std::mem::take(states);
         let mut queue = self.limiter.suspended_accounts();
@@ -87,7 +88,7 @@ impl Mailer {
                 warn!(account = ?account.id, "no email announces this suspension: {why}");
             }
             states.insert(account.id.clone(), state);
-            state.is_pending()
+            state.is_sendable()
         });
         queue
     }
@@ -99,13 +100,19 @@ impl Mailer {
         }
         let engine = self.limiter.engine();
         let (Ok(Some(account)), Some(mail)) = (claim, &engine.policy().mail) else { return };
-        let error = smtp::send(mail, &account).await.err().map(|why| why.to_string());
-        let (id, failure) = (account.id.clone(), error.clone());
-        let record = move || self.limiter.record_mail(&account, error.as_deref());
-        tokio::task::spawn_blocking(record).await.expect("a record does not panic");
-        match failure {
+        let (id, failure) = (account.id.clone(), smtp::send(mail, &account).await.err());
+        let record = move || {
+            self.limiter.record_mail(&account, failure.as_ref());
+            failure
+        };
+        match tokio::task::spawn_blocking(record).await.expect("a record does not panic") {
             None => info!(account = ?id, "the suspension's email is sent"),
-            Some(why) => {
+            Some(MailFailure { why, is_rejected: true }) => warn!(
+                account = ?id,
+                ?why,
+                "the suspension's email was rejected; setting the contact again sends it"
+            ),
+            Some(MailFailure { why, .. }) => {
                 warn!(account = ?id, ?why, "the suspension's email failed, and is retried")
             }
         }

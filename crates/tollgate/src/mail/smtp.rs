@@ -8,6 +8,7 @@ use lettre::{
         header::{ContentType, HeaderName, HeaderValue},
     },
     transport::smtp::{
+        self,
         authentication::Credentials,
         client::{Certificate, Tls, TlsParameters},
     },
@@ -16,9 +17,27 @@ use tollgate_core::{
     identity::digest,
     policy::mail::{self, Facts, Mail, Security},
 };
-use tollgate_limiter::{Account, MAIL_TIMEOUT};
+use tollgate_limiter::{Account, MAIL_TIMEOUT, MailFailure};
 
-pub async fn send(mail: &Mail, account: &Account) -> anyhow::Result<()> {
+pub async fn send(mail: &Mail, account: &Account) -> Result<(), MailFailure> {
+    attempt(mail, account).await.map_err(|error| MailFailure {
+        why: error.to_string(),
+        is_rejected: error.downcast_ref().is_some_and(rejects_address),
+    })
+}
+
+/// Other permanent errors, such as a refused login or a spent quota, can be mended at the server.
+fn rejects_address(error: &smtp::Error) -> bool {
+    let text = std::error::Error::source(error).map(ToString::to_string).unwrap_or_default();
+    match error.status().map(u16::from) {
+        // The enhanced codes of RFC 3463, where 5.1 is about addresses.
+        Some(500..) if text.starts_with("5.") => text.starts_with("5.1."),
+        Some(code) => matches!(code, 550 | 551 | 553),
+        None => error.is_client() && text.contains("SMTPUTF8"),
+    }
+}
+
+async fn attempt(mail: &Mail, account: &Account) -> anyhow::Result<()> {
     let (transport, message) = (transport(mail)?, message(mail, account)?);
     let sent = tokio::time::timeout(MAIL_TIMEOUT, transport.send(message)).await;
     sent.context("the mail server did not answer in time")??;
@@ -41,7 +60,8 @@ fn message(mail: &Mail, account: &Account) -> anyhow::Result<Message> {
         .from(mailbox(&mail.from)?)
         .reply_to(mailbox(mail.reply_to.as_ref().unwrap_or(&mail.from))?)
         .to(Mailbox::new(None, contact.parse()?))
-        .subject(letter.subject)
+        // A mail reader would decode `=?…?=` in an id as an encoded word (RFC 2047).
+        .subject(letter.subject.replace("=?", "= ?"))
         .message_id(Some(format!("<{name}@{}>", mail.from.address.domain())))
         .raw_header(HeaderValue::new(automatic, "auto-generated".to_owned()))
         .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("MIME-Version"), "1.0".into()))

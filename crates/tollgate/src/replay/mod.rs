@@ -88,8 +88,14 @@ impl Replay<'_> {
             self.headers.append(name, value);
         }
         let uri = Uri::from(target);
-        let request =
-            Request { method: &method, uri: &uri, headers: &self.headers, peer, body: &[] };
+        let request = Request {
+            method: &method,
+            uri: &uri,
+            headers: &self.headers,
+            peer,
+            body: &[],
+            has_body: false,
+        };
 
         let (run, others) = self.runs.split_first_mut().expect("a policy");
         let outcome = run.decide(&request, user.as_ref(), status, self.now);

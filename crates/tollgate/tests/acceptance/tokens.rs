@@ -148,9 +148,22 @@ fn a_token_for_another_service_makes_nobody_a_user() {
 }
 
 #[test]
-fn two_tokens_on_one_request_make_nobody_a_user() {
-    let both = call("GET /").bearer(&token("ada")).bearer(&token("bob"));
-    assert!(!with_secret("").sees_a_user_in(&both));
+fn a_suspended_user_gains_nothing_by_a_second_line_or_by_padding() {
+    let policy = members_policy(&format!("[auth.jwt]\nsecret = '{SECRET}'"));
+    let (site, ada) = (Site::start(&policy), token("ada"));
+    site.printed(&["account", "suspend", "ada"]);
+    for padding in ["", "=", " x", ", Bearer x"] {
+        assert_eq!(site.send(&call("GET /").bearer(&format!("{ada}{padding}"))).status, 403);
+    }
+    let twice = call("GET /").bearer(&ada).header("Authorization", "x");
+    let answer = site.send(&twice);
+    assert_eq!((answer.status, answer.text().contains("repeats the header")), (400, true));
+    assert!(site.origin.seen().is_empty());
+
+    let unread = call("GET /").header("X-Api-Key", "a").header("X-Api-Key", "b");
+    assert_eq!(site.send(&unread).status, 200);
+    site.reload(&format!("mode = 'shadow'\n{policy}"));
+    assert_eq!(site.send(&twice).status, 200);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn a_trusted_proxy_names_the_user() {
     assert_eq!(site.send(&named("ada", "203.0.113.2")).quota(), (9000, 8998));
     assert_eq!(site.send(&named("bob", "203.0.113.2")).quota(), (9000, 8999));
     assert!(!site.sees_a_user_in(&named("", "203.0.113.2")));
-    assert!(!site.sees_a_user_in(&named("ada", "203.0.113.2").header("X-User", "bob")));
+    assert_eq!(site.send(&named("ada", "203.0.113.2").header("X-User", "bob")).status, 400);
 }
 
 #[test]

@@ -49,6 +49,20 @@ fn bans_lifts_and_strikes_outlast_a_restart() {
     assert_restored(&folder);
 }
 
+#[cfg(unix)]
+#[test]
+fn only_the_owner_can_read_the_events_in_a_folder_that_was_already_there() {
+    use std::os::unix::fs::PermissionsExt;
+    for folder in [tempdir().unwrap(), holding(b"not a database, but long enough to be read")] {
+        let rig = try_open(&folder, START).unwrap();
+        rig.ban("10.0.0.1/32", HOUR);
+        for name in ["events.sqlite", "events.sqlite-wal", "events.sqlite-shm"] {
+            let mode = fs::metadata(folder.path().join(name)).unwrap().permissions().mode();
+            assert_eq!(mode & 0o777, 0o600, "{name}");
+        }
+    }
+}
+
 #[test]
 fn a_version_1_file_opens() {
     assert_restored(&holding(VERSION_1));

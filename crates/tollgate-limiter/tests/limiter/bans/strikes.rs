@@ -4,6 +4,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 use tollgate_core::time::{DAY, HOUR, MINUTE, SECOND};
+use tollgate_limiter::Action;
 
 use crate::support::{Rig, rule};
 
@@ -66,6 +67,16 @@ fn a_repeat_offender_is_banned_for_longer_until_forgotten() {
     rig.wait(DAY);
     rig.provoke(1, 3);
     assert_eq!(rig.ban_left(1), Some(MINUTE));
+}
+
+#[test]
+fn with_one_duration_a_ban_is_kept_no_longer_than_it_lasts() {
+    let rig = rig("after = '2/h'\nduration = '1min'", "");
+    rig.provoke(1, 3);
+    let Action::Ban { until, offence_until, .. } = rig.0.bans(None, 1)[0].event.action else {
+        panic!("a ban's event is a ban")
+    };
+    assert_eq!(offence_until, Some(until));
 }
 
 #[test]

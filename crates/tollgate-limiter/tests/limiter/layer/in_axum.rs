@@ -86,6 +86,24 @@ fn the_application_names_the_user_and_their_tier(store: Store) {
     });
 }
 
+#[test]
+fn a_body_that_no_header_announces_hides_no_walk() {
+    let rig = Rig::new(&format!(
+        "api.framework = 'wordpress'\n[auth.api_keys.keys]\nada = 'key'\n{}
+        [[watch]]\nname = 'w'\nkind = 'walk'\nmatch = 'GET /status/{{id}}'\nids = '5/h'",
+        rule("a", "limit = '1/min'")
+    ));
+    let app = routes().layer(rig.0.layer());
+    for (body, cases) in [("", 0), (r#"{"id":7}"#, 1)] {
+        run(async {
+            for _ in 0..6 {
+                send(&app, to("/status/200", 1).header("x-api-key", "key"), body).await;
+            }
+        });
+        assert_eq!(rig.0.run_watches().len(), cases);
+    }
+}
+
 fn a_body_is_counted_and_reaches_the_handler_whole(store: Store) {
     let rig = store.rig(&rule("a", "key = 'body.email'\nlimit = '1/min'"));
     let inner = from_fn(async |request: Request, next: Next| next.run(request).await);

@@ -37,6 +37,18 @@ fn a_lowered_tier_does_not_raise_the_threshold() {
 }
 
 #[test]
+fn a_lowered_threshold_applies_within_half_a_minute() {
+    let rig = Rig::new(&watching(VOLUME));
+    rig.declare("ada", 100_000);
+    assert!(rig.read("ada", "/a", 0..5).is_empty());
+    rig.declare("ada", 10);
+    let mut cases = rig.read("ada", "/a", 0..200);
+    rig.wait(MINUTE / 2);
+    cases.extend(rig.0.run_watches());
+    assert_eq!(count(&cases, "threshold"), 30);
+}
+
+#[test]
 fn old_traffic_stops_counting_and_its_memory_is_freed() {
     let rig = Rig::new(&watching(VOLUME));
     for _ in 0..3 {
@@ -97,6 +109,8 @@ fn samples_hold_no_credential() {
     let samples = &cases[0].evidence.samples;
     assert_eq!(samples[0], "GET /cvs/7/.../a%1Bb?page=1&_wpnonce=...&pin=...");
     assert!(!format!("{cases:?}").contains("hush"));
+    let cases = rig.read("bob", "/wp-json/cvs/7/hushqzjxkvbwpfm-hushgdtrlnc?page=#", 1..=11);
+    assert_eq!(cases[0].evidence.samples[0], "GET /cvs/7/...?page=1");
 }
 
 #[test]
@@ -117,6 +131,38 @@ fn a_new_credential_for_each_request_hides_nothing() {
     let cases: Vec<_> =
         (0..400).flat_map(|n| rig.read(&format!("ada.{n}"), "/cvs/#", [n])).collect();
     assert_eq!(count(&cases, "reads"), 41);
+}
+
+#[test]
+fn an_api_key_shaped_like_a_token_logs_in_anew_from_each_address() {
+    let auth = "[auth.jwt]\nsecret = '0123456789abcdef0123456789abcdef'
+        [auth.api_keys]\nheader = 'Authorization'\nkeys.ada = 'SG.a.b'";
+    let rig = Rig::new(&watching(SENSITIVE).replace("[auth.vouch]", auth));
+    let read_from = |client, reads| {
+        let request = || http::Request::get("/cvs/1").header("authorization", "Bearer SG.a.b");
+        (0..reads).for_each(|_| _ = rig.send(request(), b"", client));
+        rig.0.run_watches()
+    };
+    read_from(1, 1);
+    rig.wait(HOUR);
+    assert!(read_from(1, 50).is_empty());
+    assert_eq!(count(&read_from(2, 50), "reads"), 50);
+}
+
+#[test]
+fn a_case_that_was_due_at_a_stop_opens_after_the_start() {
+    let folder = tempfile::tempdir().unwrap();
+    let start = || {
+        let builder = Limiter::builder(policy(&watching(WALK))).clock(Clock::virtual_at(START));
+        Rig(builder.state_dir(folder.path()).build().unwrap())
+    };
+    let rig = start();
+    for id in 0..50 {
+        rig.visit("ada", http::Request::get(format!("/cvs/{id}")).header("authorization", "a"));
+    }
+    rig.0.save_for_exit().unwrap();
+    drop(rig);
+    assert_eq!(count(&start().0.run_watches(), "ids"), 50);
 }
 
 #[test]

@@ -31,6 +31,18 @@ fn a_dismissed_case_comes_back_only_later_and_on_new_evidence() {
 }
 
 #[test]
+fn abuse_that_ends_within_the_respite_opens_a_case_after_it() {
+    let rig = Rig::new(&daily_walk(""));
+    rig.0.dismiss(&rig.read("ada", "/cvs/#", 0..50)[0].id, ANN).unwrap();
+    rig.wait(MINUTE);
+    assert!(rig.read("ada", "/cvs/#", 100..200).is_empty());
+    rig.wait(30 * MINUTE);
+    assert!(rig.0.run_watches().is_empty());
+    rig.wait(30 * MINUTE);
+    assert_eq!(count(&rig.0.run_watches(), "ids"), 100);
+}
+
+#[test]
 fn a_watch_that_suspends_respects_a_reinstatement() {
     let rig = Rig::new(&daily_walk("suspend = true"));
     assert_eq!(rig.read("ada", "/cvs/#", 0..50)[0].status, CaseStatus::Suspended);

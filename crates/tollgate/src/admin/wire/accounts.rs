@@ -106,7 +106,7 @@ pub struct Note {
 
 impl Account {
     pub fn of(account: &limiter::Account, limiter: &Limiter) -> Self {
-        let now = limiter.clock().unix_time(limiter.clock().now());
+        let now = limiter.clock().unix_now();
         let limits = account.limits.iter().filter(|(_, own)| own.holds_at(now));
         let limits = limits.map(|(tier, own)| OwnLimit {
             tier: tier.clone(),

@@ -99,13 +99,13 @@ impl Exchange {
         if !self.in_flight.take_place(self.site.settings()) {
             return Err(Fault::Busy);
         }
-        if !self.upload.is_end_stream()
-            && self.site.engine().ban(self.client.address, self.decided_at).is_none()
-        {
+        let has_body = !self.upload.is_end_stream();
+        if has_body && self.site.engine().ban(self.client.address, self.decided_at).is_none() {
             Box::pin(self.prepare_upload()).await?;
         }
         let request = Request {
             body: self.upload.held(),
+            has_body,
             ..Request::new(&self.head, self.in_flight.connection.peer)
         };
         let sampler = &self.in_flight.connection.worker.sampler;

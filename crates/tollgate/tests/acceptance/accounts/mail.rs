@@ -5,10 +5,13 @@ use std::fs;
 use tollgate_limiter::{AccountUpdate, Details};
 
 use super::{
-    mail_server::MailServer,
-    rig::{SOMEONE, await_mail, by_user, emails_in_state, kill, policy, suspend, with_history},
+    mail_server::{MailServer, refusing_table},
+    rig::{
+        SOMEONE, account, await_mail, by_user, emails_in_state, escaped, kill, policy, suspend,
+        with_history,
+    },
 };
-use crate::support::site::Site;
+use crate::support::{eventually, site::Site};
 
 /// Whatever was due before it has had its turn once this one is sent.
 fn send_a_last_one(site: &Site) {
@@ -58,6 +61,37 @@ fn a_failed_email_is_retried_unless_the_account_is_reinstated() {
     server.start(&[]);
     await_mail(&site, "bob", "sent");
     assert_eq!(server.recipients(), ["bob@example.org"]);
+}
+
+#[test]
+fn a_rejected_address_is_tried_again_only_after_a_reload_or_a_new_contact() {
+    let site = Site::start(&policy(&refusing_table()));
+    for (id, why) in [("unknown", "No such user"), ("terse", "Unrouteable"), ("zoé", "SMTPUTF8")] {
+        suspend(&site, id);
+        let mail = await_mail(&site, &escaped(id), "rejected");
+        assert!(mail["problem"].as_str().unwrap().contains(why), "{mail}");
+        assert!(mail["retry_at"].is_null(), "{mail}");
+    }
+    let failures = |id| account(&site, id)["suspension"]["mail"]["failures"].as_u64().unwrap();
+    suspend(&site, "quota");
+    eventually("a later failure's retry", || (failures("quota") > 1).then_some(()));
+    assert_eq!((failures("unknown"), emails_in_state(&site, "rejected")), (1, 3));
+
+    site.printed(&["account", "set", "terse", "--contact", "quota@example.org"]);
+    await_mail(&site, "terse", "retrying");
+    let server = MailServer::up();
+    site.reload(&policy(&server.table()));
+    await_mail(&site, "unknown", "sent");
+}
+
+#[test]
+fn an_id_is_no_encoded_word_in_the_subject() {
+    let server = MailServer::up();
+    let site = Site::start(&policy(&server.table()));
+    site.printed(&["account", "suspend", "=?utf-8?q?a=0Ab?=", "--contact", "ada@example.org"]);
+    site.await_log("email is sent");
+    let head = &server.emails()[0].head;
+    assert!(head.contains("?utf-8?q?a=0Ab?=") && !head.contains("=?utf-8?q?"), "{head}");
 }
 
 #[test]

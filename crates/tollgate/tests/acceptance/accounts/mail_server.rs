@@ -1,6 +1,13 @@
-//! A real SMTP server, aiosmtpd, that files what it receives.
+//! A real SMTP server, aiosmtpd, that files what it receives; and a stand-in that refuses.
 
-use std::{fs, net::TcpStream, path::PathBuf, process::Command};
+use std::{
+    fs,
+    io::{self, BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+    path::PathBuf,
+    process::Command,
+    thread,
+};
 
 use redis_servers::Port;
 use tempfile::TempDir;
@@ -84,4 +91,25 @@ impl Email {
         let prefix = format!("{name}: ");
         self.head.lines().find_map(|line| line.strip_prefix(&prefix)).map(str::to_owned)
     }
+}
+
+/// A `[mail]` table for a server without SMTPUTF8 that refuses each recipient, as its name asks.
+pub fn refusing_table() -> String {
+    fn converse(mut stream: &TcpStream) -> io::Result<()> {
+        write!(stream, "220 Ready\r\n")?;
+        for line in BufReader::new(stream).lines() {
+            let answer = match line?.strip_prefix("RCPT TO:<") {
+                Some(to) if to.starts_with("unknown") => "550 5.1.1 No such user",
+                Some(to) if to.starts_with("terse") => "550 Unrouteable address",
+                Some(_) => "550 5.4.5 Daily quota exceeded",
+                None => "250 OK",
+            };
+            write!(stream, "{answer}\r\n")?;
+        }
+        Ok(())
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || listener.incoming().flatten().for_each(|stream| _ = converse(&stream)));
+    format!("[mail]\nsmtp = 'smtp://{address}'\nfrom = 'api@example.org'\n")
 }

@@ -27,6 +27,7 @@
 //! ```
 
 mod accounts;
+mod audit;
 mod bans;
 mod builder;
 mod caller;
@@ -37,6 +38,7 @@ mod engine;
 mod following;
 mod housekeeping;
 mod keyed;
+mod keys;
 mod limiter;
 #[cfg_attr(not(feature = "redis"), expect(dead_code, reason = "parts serve the shared store"))]
 mod memory;
@@ -57,7 +59,6 @@ mod store_status;
 mod timings;
 pub mod tower;
 mod usage;
-mod users;
 mod vouches;
 mod watching;
 
@@ -72,8 +73,8 @@ pub use tollgate_core::{
 };
 
 pub use self::{
-    accounts::{AccountUpdate, MAIL_TIMEOUT, MailState},
-    bans::{Attribution, ChangeError},
+    accounts::{AccountUpdate, MAIL_TIMEOUT, MailFailure, MailState},
+    audit::{Attribution, ChangeError},
     builder::{Builder, StartError, StoreDriver},
     caller::Caller,
     clock::Clock,
@@ -81,6 +82,7 @@ pub use self::{
     edits::Edits,
     engine::{Decision, Engine, Explained},
     keyed::{Checking, RuleError, RuleHandle, Subject},
+    keys::KeySet,
     limiter::Limiter,
     memory::{Places, TableUsage},
     policy_file::PolicyFile,
@@ -93,6 +95,5 @@ pub use self::{
     store_status::StoreStatus,
     timings::Timings,
     usage::{TierUsage, Usage},
-    users::KeySet,
     watching::WatchStatus,
 };

@@ -25,6 +25,13 @@ groups:
           summary: "{{ $labels.instance }} keeps losing the shared store"
           description: Check the network, and whether store.timeout is too short.
 
+      - alert: TollgateStoreMayEvict
+        expr: tollgate_store_may_evict == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "The shared store of {{ $labels.instance }} drops counters when it is full"
+          description: Set its maxmemory-policy to noeviction.
+
       - alert: TollgateStoreSlow
         expr: histogram_quantile(0.99, rate(tollgate_store_duration_seconds_bucket[5m])) > 0.025
         for: 10m

@@ -1,5 +1,6 @@
 //! From a request to the counters that it must be charged to.
 
+mod body_use;
 mod keys;
 mod options;
 

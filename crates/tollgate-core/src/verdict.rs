@@ -70,11 +70,7 @@ impl Verdict {
     pub fn strike<'a>(&self, policy: &'a Policy) -> Option<(IpAddr, &'a Rule)> {
         let (check, _) = self.checks().find(|(check, standing)| {
             let rule = &policy.rules[check.rule];
-            standing.refused
-                && !standing.shared
-                && !standing.uncounted
-                && rule.strikes_for(check)
-                && rule.mode == Mode::Enforce
+            standing.is_own_refusal() && rule.strikes_for(check) && rule.mode == Mode::Enforce
         })?;
         // A ban on a load balancer that was left out of the policy would shut out everyone.
         let Client { address, is_unlisted_proxy, .. } = self.plan.client;

@@ -29,6 +29,12 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Refused for what this key spent, and not for a full table or a store that is down.
+    #[inline]
+    pub fn is_own_refusal(&self) -> bool {
+        self.refused && !self.shared && !self.uncounted
+    }
+
     /// Passed, with no limit to tell of.
     pub const UNCOUNTED: Self = Self {
         refused: false,

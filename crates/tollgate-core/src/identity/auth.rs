@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use http::{HeaderMap, HeaderName, header::AUTHORIZATION};
 use sha2::{Digest as _, Sha256};
 
-use super::{Client, Hop, Jwt, Vouch};
+use super::{Client, Hop, Jwt, LONGEST_USER, Vouch};
 
 pub type UserId = Arc<str>;
 
@@ -59,7 +59,7 @@ impl Auth {
             let value = sole_value(headers, &keys.header)?;
             keys.users.get(&digest(bearer(value).unwrap_or(value))).cloned()
         };
-        from_proxy().or_else(from_token).or_else(from_api_key)
+        from_proxy().or_else(from_token).or_else(from_api_key).filter(|id| id.len() <= LONGEST_USER)
     }
 
     /// Whether a header that names users has several lines. The origin may believe any of them.

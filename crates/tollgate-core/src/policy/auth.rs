@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::{Environment, List, Mistake, compile::read_file, settings, variables::UNSET};
 use crate::{
-    identity::{ApiKeys, Auth, Digest, Jwt, JwtKeys, Vouch, digest, parse_address},
+    identity::{ApiKeys, Auth, Digest, Jwt, JwtKeys, Vouch, digest},
     reading::Framework,
     text::suggest,
 };
@@ -107,12 +107,9 @@ fn public_key(key: &Spanned<String>, environment: &dyn Environment) -> Result<Jw
 
 /// For URLs that keys come from or that tokens go to.
 pub(super) fn check_secure_url(name: &str, url: &Spanned<String>) -> Result<(), Mistake> {
-    let is_local = |host: &str| {
-        host == "localhost" || parse_address(host.as_bytes()).is_some_and(|ip| ip.is_loopback())
-    };
     let is_safe = url.get_ref().parse::<Uri>().is_ok_and(|uri| match uri.scheme_str() {
         Some("https") => true,
-        Some("http") => uri.host().is_some_and(is_local),
+        Some("http") => uri.host().is_some_and(super::endpoints::is_loopback),
         _ => false,
     });
     if is_safe || url.get_ref().starts_with(UNSET) {

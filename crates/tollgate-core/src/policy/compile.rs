@@ -27,7 +27,7 @@ pub(super) fn policy(
     decision::check(&settings, &rules)?;
     let built_in = rules::built_in(&settings);
     let vouch = auth::vouch(&settings, rules.len() + 1);
-    let watches = watches::compile(&settings, &base, environment)?;
+    let watches = watches::compile(&settings, &base)?;
     let suspended = suspended_message(&settings)?;
     let contact =
         settings.accounts.contact.clone().or_else(|| settings.mail.as_ref()?.known_contact());
@@ -110,12 +110,15 @@ fn store(
     }
     if let Some(path) = store.ca.as_ref().filter(|_| !environment.is_offline()) {
         let pem = read_file(path, environment)?;
-        if memchr::memmem::find(&pem, b"BEGIN CERTIFICATE").is_none() {
-            return Err(Mistake::at(path, "this file holds no PEM certificate"));
-        }
+        check_certificate(path, &pem)?;
         store.authorities = Some(pem);
     }
     Ok(store)
+}
+
+pub(super) fn check_certificate<T>(path: &toml::Spanned<T>, pem: &[u8]) -> Result<(), Mistake> {
+    let start = memchr::memmem::find(pem, b"-----BEGIN CERTIFICATE-----");
+    start.map(drop).ok_or_else(|| Mistake::at(path, "this file holds no PEM certificate"))
 }
 
 fn clients(settings: settings::Clients, environment: &dyn Environment) -> Result<Clients, Mistake> {

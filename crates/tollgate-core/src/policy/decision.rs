@@ -2,15 +2,14 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use http::Method;
 use serde::Deserialize;
 
 use super::{Listen, Mistake, settings, settings::Settings};
 use crate::{
-    BadRequest, Peer, Policy, Request,
-    identity::{Client, Hop},
+    Peer, Policy,
+    identity::Hop,
     key::KeyPart,
-    reading::{self, Framework, Readings},
+    reading::Framework,
     rule::{Mode, Rule},
 };
 
@@ -117,27 +116,5 @@ impl Policy {
         };
         is_local && self.clients.proxies.is_empty() && !self.clients.trust_unix
             || self.clients.hop(caller) == Hop::Proxy
-    }
-
-    /// Refuses a WordPress batch, whose entries are in the body.
-    #[inline]
-    pub fn check_head_suffices(
-        &self,
-        request: &Request,
-        client: &Client,
-    ) -> Result<(), BadRequest> {
-        if self.framework != Framework::WordPress
-            || self.mode != Mode::Enforce
-            || !self.limits(client)
-            || reading::wordpress_body_use(request, &self.base_path)?.needed.is_none()
-        {
-            return Ok(());
-        }
-        let mut readings = Readings::new();
-        reading::read(self.framework, &self.base_path, request, &mut readings)?;
-        if readings.iter().any(|reading| reading.method == Method::POST) {
-            return Err(BadRequest::UnseenBatch);
-        }
-        Ok(())
     }
 }

@@ -103,15 +103,8 @@ impl FromStr for Upstream {
         if uri.path() != "/" || uri.query().is_some() {
             return Err(unusable("cannot have a path, because paths are forwarded unchanged"));
         }
-        let port = match authority.port_u16() {
-            Some(port) => port,
-            None if authority.as_str() != authority.host() => {
-                return Err(unusable("has an invalid port"));
-            }
-            None if tls => 443,
-            None => 80,
-        };
-        let host = authority.host().trim_matches(['[', ']']).to_owned();
+        let (host, port) = host_and_port(authority.as_str(), if tls { 443 } else { 80 })
+            .ok_or_else(|| unusable("has an invalid port"))?;
         Ok(Self {
             address: UpstreamAddress::Tcp { host, port },
             tls,
@@ -135,3 +128,16 @@ deserialize_from_str!(
     Listen => "an address in quotes, such as \"127.0.0.1:8080\"",
     Upstream => "a URL in quotes",
 );
+
+/// Reads `HOST` or `HOST:PORT`. An IPv6 host comes without its brackets.
+pub(super) fn host_and_port(text: &str, usual_port: u16) -> Option<(String, u16)> {
+    let authority: http::uri::Authority = text.parse().ok()?;
+    let port = if text == authority.host() { usual_port } else { authority.port_u16()? };
+    let host = authority.host().trim_matches(['[', ']']);
+    (!host.is_empty()).then(|| (host.to_owned(), port))
+}
+
+pub(super) fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || crate::identity::parse_address(host.as_bytes()).is_some_and(|ip| ip.is_loopback())
+}

@@ -124,10 +124,9 @@ impl Mail {
         };
         if let Some(path) = &self.ca {
             self.authorities = read(path)?;
-            let is_pem = |pem| memchr::memmem::find(pem, b"-----BEGIN CERTIFICATE-----").is_some();
-            if !self.authorities.as_deref().is_none_or(is_pem) {
-                return Err(Mistake::at(path, "this file holds no certificate in PEM form"));
-            }
+            self.authorities
+                .iter()
+                .try_for_each(|pem| super::compile::check_certificate(path, pem))?;
         }
         let paths = [(Language::English, &self.template_en), (Language::French, &self.template_fr)];
         for (language, path) in paths {

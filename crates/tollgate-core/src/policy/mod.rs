@@ -2,7 +2,7 @@
 
 mod auth;
 mod ban;
-mod body_use;
+
 mod compile;
 mod decision;
 mod endpoints;

@@ -116,10 +116,8 @@ fn parse_redis(text: &str) -> Result<RedisUrl, &'static str> {
 }
 
 fn server(text: &str, default_port: u16) -> Option<ServerAddress> {
-    let authority: http::uri::Authority = text.parse().ok()?;
-    let port = if text == authority.host() { default_port } else { authority.port_u16()? };
-    let host = authority.host().trim_matches(['[', ']']);
-    (!host.is_empty()).then(|| ServerAddress::Tcp(host.to_owned(), port))
+    super::endpoints::host_and_port(text, default_port)
+        .map(|(host, port)| ServerAddress::Tcp(host, port))
 }
 
 impl fmt::Display for ServerAddress {

@@ -5,9 +5,7 @@ use std::{num::NonZeroU32, ops::Range};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{
-    Environment, List, Mistake, Secret, auth::check_secure_url, rules, settings::Settings,
-};
+use super::{List, Mistake, Secret, auth::check_secure_url, rules, settings::Settings};
 use crate::{
     counting::Rate,
     routing::Pattern,
@@ -78,11 +76,7 @@ pub(super) struct Watch {
     after_login: Option<Spanned<Period>>,
 }
 
-pub(super) fn compile(
-    settings: &Settings,
-    base: &[String],
-    _: &dyn Environment,
-) -> Result<Watches, Mistake> {
+pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, Mistake> {
     let mut all = Vec::<watch::Watch>::new();
     for written in settings.watch.iter().map(Spanned::get_ref) {
         let name = written.name.get_ref();

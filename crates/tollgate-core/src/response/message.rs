@@ -3,7 +3,7 @@
 use std::{io::Write, str::FromStr};
 
 use crate::{
-    text::{deserialize_from_str, suggest},
+    text::{TemplatePiece, deserialize_from_str, template},
     time::{Millis, Period},
 };
 
@@ -64,31 +64,18 @@ impl Default for Message {
 impl FromStr for Message {
     type Err = String;
 
-    fn from_str(mut rest: &str) -> Result<Self, String> {
-        let text = |text: &str| {
-            let quoted = serde_json::Value::from(text).to_string();
-            Piece::Text(quoted[1..quoted.len() - 1].to_owned())
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names = ["retry_after", "limit", "window", "tier", "rule"];
+        let facts = [Piece::RetryAfter, Piece::Limit, Piece::Window, Piece::Tier, Piece::Rule];
+        let own = |piece| match piece {
+            TemplatePiece::Text(text) => {
+                let quoted = serde_json::Value::from(text).to_string();
+                Piece::Text(quoted[1..quoted.len() - 1].to_owned())
+            }
+            TemplatePiece::Placeholder(index) => facts[index].clone(),
         };
-        let mut pieces = Vec::new();
-        while let Some((before, after)) = rest.split_once('{') {
-            let (name, after) =
-                after.split_once('}').ok_or("a `{` in the message is never closed")?;
-            let placeholder = match name.trim() {
-                "retry_after" => Piece::RetryAfter,
-                "limit" => Piece::Limit,
-                "window" => Piece::Window,
-                "tier" => Piece::Tier,
-                "rule" => Piece::Rule,
-                _ => {
-                    let help = suggest(name, &["retry_after", "limit", "window", "tier", "rule"]);
-                    return Err(format!("unknown placeholder `{{{name}}}`\n{help}"));
-                }
-            };
-            pieces.extend([text(before), placeholder]);
-            rest = after;
-        }
-        pieces.push(text(rest));
-        Ok(Self(pieces))
+        let found = template(text, &names).map_err(|why| format!("the message has {why}"))?;
+        Ok(Self(found.into_iter().map(own).collect()))
     }
 }
 

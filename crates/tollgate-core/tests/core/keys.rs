@@ -106,3 +106,13 @@ fn wordpress_takes_a_path_part_from_the_query_too() {
     assert_eq!(keys(&wordpress, "GET /wp-json/a/8?id=007"), ["path=8", "path=7"]);
     assert_eq!(keys(&policy(&rule), "GET /a/8?id=7"), ["path=8"]);
 }
+
+#[test]
+fn an_id_too_long_for_an_account_names_no_user() {
+    let rule = crate::support::rule("a", "/*", "key = 'user'");
+    let settings = format!("clients.trusted_proxies = ['{CLIENT}']\nauth.proxy.header = 'X-User'");
+    let policy = policy(&format!("{settings}\n{rule}"));
+    let user =
+        |length| plan(&policy, &format!("GET /\nX-User: {}", "a".repeat(length))).unwrap().user;
+    assert!(user(256).is_some() && user(257).is_none());
+}

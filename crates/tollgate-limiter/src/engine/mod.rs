@@ -8,6 +8,7 @@ mod sender;
 mod vouching;
 
 use std::{
+    net::IpAddr,
     num::NonZeroU32,
     sync::{
         Arc,
@@ -246,8 +247,15 @@ impl Engine {
         if self.policy.ban.after.is_some()
             && let Some((address, _)) = verdict.strike(&self.policy)
         {
-            let network = self.policy.clients.network(address);
-            self.lasting.registry.strike(network, &self.policy.ban, self.clock.unix_time(now));
+            self.strike_at(address, now);
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn strike_at(&self, address: IpAddr, now: Millis) {
+        let Policy { ban, clients, .. } = &self.policy;
+        if ban.after.is_some() && !clients.is_protected(address) {
+            self.lasting.registry.strike(clients.network(address), ban, self.clock.unix_time(now));
         }
     }
 

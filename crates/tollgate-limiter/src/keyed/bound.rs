@@ -190,20 +190,10 @@ fn conclude(engine: &Engine, rule: &Rule, address: Option<Bits>, standing: Stand
     let refused = standing.refused && rule.mode == Mode::Enforce;
     if refused
         && rule.strikes
-        && !standing.shared
-        && !standing.uncounted
+        && standing.is_own_refusal()
         && let Some(address) = address
     {
-        strike(engine, address.address());
+        engine.strike_at(address.address(), engine.clock.now());
     }
     Standing { refused, ..standing }
-}
-
-#[inline(never)]
-fn strike(engine: &Engine, address: IpAddr) {
-    let (policy, clock) = (engine.policy(), &engine.clock);
-    if policy.ban.after.is_some() && !policy.clients.is_protected(address) {
-        let network = policy.clients.network(address);
-        engine.lasting.registry.strike(network, &policy.ban, clock.unix_now());
-    }
 }

@@ -1,11 +1,15 @@
 //! `mail.smtp`. It may hold a password, so no error quotes it.
 
-use std::{net::IpAddr, str::FromStr};
+use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 
 use crate::{
-    policy::{Secret, variables::UNSET},
+    policy::{
+        Secret,
+        endpoints::{host_and_port, is_loopback},
+        variables::UNSET,
+    },
     text::deserialize_from_str,
 };
 
@@ -29,11 +33,9 @@ pub enum Security {
 impl SmtpUrl {
     /// A password never leaves the machine in clear.
     pub fn security(&self) -> Security {
-        let is_loopback = self.host.eq_ignore_ascii_case("localhost")
-            || self.host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         match self.demanded {
             Some(demanded) => demanded,
-            None if is_loopback => Security::Plain,
+            None if is_loopback(&self.host) => Security::Plain,
             None if self.login.is_some() => Security::StartTls,
             None => Security::StartTlsIfOffered,
         }
@@ -67,13 +69,10 @@ fn parse(text: &str) -> Result<SmtpUrl, &'static str> {
     let login = login.map(|login| login.split_once(':').ok_or("has a user but no password"));
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let login = login.transpose()?.map(|(name, secret)| (decoded(name), decoded(secret).into()));
-    let (server, invalid) = (server.trim_end_matches('/'), "has an invalid host or port");
-    let authority: http::uri::Authority = server.parse().map_err(|_| invalid)?;
-    let port = if server == authority.host() { Some(usual_port) } else { authority.port_u16() };
-    match (authority.host().trim_matches(['[', ']']), port) {
-        ("", _) | (_, None | Some(0)) => Err(invalid),
-        (host, Some(port)) => Ok(SmtpUrl { host: host.to_owned(), port, login, demanded }),
-    }
+    let (host, port) = host_and_port(server.trim_end_matches('/'), usual_port)
+        .filter(|(_, port)| *port != 0)
+        .ok_or("has an invalid host or port")?;
+    Ok(SmtpUrl { host, port, login, demanded })
 }
 
 deserialize_from_str!(SmtpUrl => "a URL in quotes, such as \"smtp://127.0.0.1:25\"");

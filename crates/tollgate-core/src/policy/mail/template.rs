@@ -1,7 +1,10 @@
 //! The text of the email about a suspension.
 
 use super::Language;
-use crate::{text::suggest, time::Millis};
+use crate::{
+    text::{TemplatePiece, template},
+    time::Millis,
+};
 
 const PLACEHOLDERS: [&str; 4] = ["account", "reason", "date", "contact"];
 
@@ -92,20 +95,12 @@ fn one_line(text: &str) -> String {
     crate::printable(&text.replace(['\r', '\n', '\t'], " "))
 }
 
-fn pieces(line_number: usize, mut rest: &str) -> Result<Vec<Piece>, String> {
-    let mut pieces = Vec::new();
-    while let Some((before, after)) = rest.split_once('{') {
-        let (name, after) = after
-            .split_once('}')
-            .ok_or_else(|| format!("line {line_number} has a `{{` that is never closed"))?;
-        let index = PLACEHOLDERS.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
-        let index = index.ok_or_else(|| {
-            let help = suggest(name, &PLACEHOLDERS);
-            format!("line {line_number} has the unknown placeholder `{{{name}}}`\n{help}")
-        })?;
-        pieces.extend([Piece::Text(before.to_owned()), Piece::Placeholder(index)]);
-        rest = after;
-    }
-    pieces.push(Piece::Text(rest.to_owned()));
-    Ok(pieces)
+fn pieces(line_number: usize, line: &str) -> Result<Vec<Piece>, String> {
+    let found =
+        template(line, &PLACEHOLDERS).map_err(|why| format!("line {line_number} has {why}"))?;
+    let own = |piece| match piece {
+        TemplatePiece::Text(text) => Piece::Text(text.to_owned()),
+        TemplatePiece::Placeholder(index) => Piece::Placeholder(index),
+    };
+    Ok(found.into_iter().map(own).collect())
 }

@@ -5,14 +5,15 @@ use std::{borrow::Cow, collections::BTreeMap, num::NonZeroU32};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
-use tollgate_core::{Peer, Policy, Verdict, identity::parse_address, time::seconds};
+use tollgate_core::{
+    Peer, Policy, Verdict, identity::LONGEST_USER, identity::parse_address, time::seconds,
+};
 use tollgate_limiter::Caller;
 
 use super::{Exchange, Fault, mistake, set_request_line};
 
 const MAX_CALL: usize = 128 * 1024;
 const MAX_HEADERS: usize = 200;
-const MAX_USER: usize = 256;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `method`, `target` and `client`")]
@@ -139,7 +140,7 @@ impl Exchange {
 fn caller(user: User) -> Result<Caller, Fault> {
     match user {
         User::Number(id) => Ok(Caller::user(id.to_string())),
-        User::Name(id) if (1..=MAX_USER).contains(&id.len()) => Ok(Caller::user(id)),
+        User::Name(id) if (1..=LONGEST_USER).contains(&id.len()) => Ok(Caller::user(id)),
         User::Name(_) => Err(mistake("`user` must have 1 to 256 bytes. Leave it out for nobody.")),
     }
 }

@@ -18,7 +18,7 @@ impl Rule {
 }
 
 impl KeyPart {
-    pub(super) fn reads_body(&self, framework: Framework) -> bool {
+    pub(crate) fn reads_body(&self, framework: Framework) -> bool {
         match self {
             Self::Body(_) => true,
             Self::Path(_) => framework == Framework::WordPress,
@@ -29,7 +29,7 @@ impl KeyPart {
 
 impl Pattern {
     /// Whether Spring's `_method` could bring a POST that this does not otherwise take.
-    pub(super) fn takes_post_only_by_override(&self) -> bool {
+    pub(crate) fn takes_post_only_by_override(&self) -> bool {
         !self.accepts(&Method::POST)
             && reading::SPRING_OVERRIDES.iter().any(|method| self.accepts(method))
     }
@@ -55,6 +55,28 @@ impl Policy {
             body_use.needed = body_use.needed.max(Some(fields::MAX_BYTES));
         }
         Ok(body_use)
+    }
+
+    /// For the decision listener: refuses a WordPress batch, whose entries are in the body.
+    #[inline]
+    pub fn check_head_suffices(
+        &self,
+        request: &Request,
+        client: &Client,
+    ) -> Result<(), BadRequest> {
+        if self.framework != Framework::WordPress
+            || self.mode != Mode::Enforce
+            || !self.limits(client)
+            || reading::wordpress_body_use(request, &self.base_path)?.needed.is_none()
+        {
+            return Ok(());
+        }
+        let mut readings = reading::Readings::new();
+        reading::read(self.framework, &self.base_path, request, &mut readings)?;
+        if readings.iter().any(|reading| reading.method == Method::POST) {
+            return Err(BadRequest::UnseenBatch);
+        }
+        Ok(())
     }
 
     fn body_use_for_routing(&self, request: &Request) -> Result<BodyUse, BadRequest> {

@@ -10,6 +10,9 @@ use crate::headers::Quota;
 const ROUNDING: Duration = Duration::from_secs(1);
 /// How long a request that was sent to learn the quota may keep the others waiting.
 const SCOUT_PATIENCE: Duration = Duration::from_secs(1);
+/// How long a wait that two routes were told holds back all the others. Only a guess says that it
+/// is the whole host's, so one request then checks: seldom enough to earn no ban.
+const RECHECK: Duration = Duration::from_secs(5 * 60);
 const MOST_WINDOWS: usize = 32;
 
 /// A digest of a request's method and path.
@@ -22,6 +25,8 @@ pub(crate) struct Budget {
     /// The quota is known: a response has come since a window last ended.
     is_current: bool,
     last_sent: Option<Instant>,
+    /// No route is tried before then.
+    closed_until: Option<Instant>,
 }
 
 struct Window {
@@ -30,8 +35,16 @@ struct Window {
     /// The least that a response reported. Responses arrive in any order.
     remaining: u64,
     ends: Instant,
+    /// When a token bucket would have room again. `ends` is when it would be full.
+    refills: Instant,
     /// The request that reported it.
     route: Route,
+}
+
+impl Window {
+    fn gap(&self, other: &Self) -> Duration {
+        self.ends.max(other.ends) - self.ends.min(other.ends)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -39,16 +52,23 @@ pub(crate) enum Next {
     Send,
     /// Ask again then, or after a response.
     AskAt(Instant),
-    /// This route's quota is spent for so much longer, which is past the deadline.
+    /// The quota is spent for so much longer, which is past the deadline.
     Spent(Duration),
 }
 
 impl Budget {
     /// `Send` counts the request as in flight.
     pub fn next(&mut self, route: Route, now: Instant, deadline: Instant) -> Next {
+        // Headers do not tell a bucket from a window. Sooner than give up, take it for a bucket.
+        for window in
+            self.windows.iter_mut().filter(|own| own.remaining == 0 && own.ends > deadline)
+        {
+            window.ends = window.ends.min(window.refills);
+        }
         let before = self.windows.len();
         self.windows.retain(|window| window.ends > now);
         self.is_current &= self.windows.len() == before;
+        self.is_current &= self.closed_until.take_if(|until| *until <= now).is_none();
 
         // A request in flight may not have been counted yet.
         let full = || self.windows.iter().filter(|window| window.remaining <= self.in_flight);
@@ -56,6 +76,9 @@ impl Budget {
             .find(|window| window.remaining == 0 && window.ends > deadline && window.route == route)
         {
             return Next::Spent(window.ends - now);
+        }
+        if let Some(until) = self.closed_until {
+            return if until > deadline { Next::Spent(until - now) } else { Next::AskAt(until) };
         }
         // A long wait is most often another route's, such as a daily limit. That is worth a try.
         if let Some(window) = full().find(|window| window.ends <= deadline || window.remaining > 0)
@@ -80,11 +103,20 @@ impl Budget {
     ) {
         self.in_flight -= 1;
         self.is_current = true;
-        for Quota { name, remaining, reset } in quotas {
-            self.learn(Window { name: Some(name), remaining, ends: now + reset, route }, now);
+        for Quota { name, remaining, reset, refill } in quotas {
+            let (ends, refills) = (now + reset, now + refill);
+            self.learn(Window { name: Some(name), remaining, ends, refills, route }, now);
         }
-        if let Some(wait) = retry_after {
-            self.learn(Window { name: None, remaining: 0, ends: now + wait, route }, now);
+        if let Some(ends) = retry_after.map(|wait| now + wait) {
+            let wait = Window { name: None, remaining: 0, ends, refills: ends, route };
+            let is_shared = |known: &&Window| {
+                known.name.is_none() && known.route != route && known.gap(&wait) < ROUNDING
+            };
+            if let Some(known) = self.windows.iter().find(is_shared) {
+                let until = known.ends.min(ends).min(now + RECHECK);
+                self.closed_until = self.closed_until.max(Some(until));
+            }
+            self.learn(wait, now);
         }
     }
 
@@ -99,12 +131,11 @@ impl Budget {
 
     fn learn(&mut self, new: Window, now: Instant) {
         // Limits of one size share a name, and so do all waits after a 429. Their ends differ.
-        let gap = |known: &Window| known.ends.max(new.ends) - known.ends.min(new.ends);
         let same = self.windows.iter_mut().filter(|known| {
             known.name == new.name
-                && (gap(known) < ROUNDING || new.name.is_some() && known.route == new.route)
+                && (known.gap(&new) < ROUNDING || new.name.is_some() && known.route == new.route)
         });
-        let Some(known) = same.min_by_key(|known| gap(known)) else {
+        let Some(known) = same.min_by_key(|known| known.gap(&new)) else {
             if self.windows.len() == MOST_WINDOWS {
                 self.windows.remove(0);
             }

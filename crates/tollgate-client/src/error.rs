@@ -10,7 +10,7 @@ pub struct GaveUp {
     pub reason: Reason,
     /// How many times the request was sent.
     pub attempts: u32,
-    /// How much longer the server asked for, if it said.
+    /// How much longer the server asked for, if it said. For a request that was held back, how long until one may go.
     pub retry_after: Option<Duration>,
     /// The last 429, with its body unread.
     pub response: Option<reqwest::Response>,

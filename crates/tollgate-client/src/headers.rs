@@ -16,9 +16,17 @@ pub(crate) struct Quota {
     pub name: String,
     pub remaining: u64,
     pub reset: Duration,
+    /// The time to gain one place, if it is a token bucket. `reset` if its size is unknown.
+    pub refill: Duration,
 }
 
 impl Quota {
+    /// One that only its size tells apart.
+    fn of_size(size: u64, remaining: u64, reset: Duration) -> Self {
+        let refill = share(reset, size.saturating_sub(remaining));
+        Self { name: size.to_string(), remaining, reset, refill }
+    }
+
     fn repeats(&self, other: &Self) -> bool {
         self.remaining == other.remaining && self.reset.abs_diff(other.reset).as_secs() < 2
     }
@@ -49,9 +57,8 @@ impl<'a> Headers<'a> {
     }
 
     pub fn quotas(&self) -> Vec<Quota> {
-        let lines = self.map.get_all("ratelimit").iter().filter_map(|line| line.to_str().ok());
-        let field = lines.collect::<Vec<_>>().join(", ");
-        let mut quotas = from_list(&field);
+        let field = self.joined("ratelimit");
+        let mut quotas = from_list(&field, &self.joined("ratelimit-policy"));
         quotas.extend(from_dictionary(&field));
         let prefixes = ["ratelimit", "x-ratelimit", "x-rate-limit"];
         let separate = prefixes.into_iter().find_map(|prefix| self.separate_fields(prefix));
@@ -67,8 +74,13 @@ impl<'a> Headers<'a> {
             time if time >= EARLIEST_UNIX_TIME => self.until_unix(time)?,
             wait => seconds(wait)?,
         };
-        let name = number("limit").unwrap_or_default().to_string();
-        Some(Quota { name, remaining: number("remaining")? as u64, reset })
+        let size = number("limit").unwrap_or_default() as u64;
+        Some(Quota::of_size(size, number("remaining")? as u64, reset))
+    }
+
+    fn joined(&self, name: &str) -> String {
+        let lines = self.map.get_all(name).iter().filter_map(|line| line.to_str().ok());
+        lines.collect::<Vec<_>>().join(", ")
     }
 
     fn text(&self, name: &str) -> Option<&str> {
@@ -100,18 +112,33 @@ fn whole(item: Option<&BareItem>) -> Option<u64> {
     item?.as_integer()?.try_into().ok()
 }
 
-/// `"name";r=0;t=42`, as in the IETF draft from its eighth version on.
-fn from_list(field: &str) -> Vec<Quota> {
-    let quota = |entry: &ListEntry| {
+fn share(time: Duration, parts: u64) -> Duration {
+    time.div_f64(parts.max(1) as f64)
+}
+
+/// The name of each item in a list, with a count and a time from its parameters.
+fn items(field: &str, count: &str, time: &str) -> Vec<(String, u64, Duration)> {
+    let read = |entry: &ListEntry| {
         let ListEntry::Item(item) = entry else { return None };
         let name = item.bare_item.as_string().map(|name| name.as_str());
-        Some(Quota {
-            name: name.or(item.bare_item.as_token().map(|name| name.as_str()))?.to_owned(),
-            remaining: whole(item.params.get("r"))?,
-            reset: seconds(whole(item.params.get("t"))? as f64)?,
-        })
+        Some((
+            name.or(item.bare_item.as_token().map(|name| name.as_str()))?.to_owned(),
+            whole(item.params.get(count))?,
+            seconds(whole(item.params.get(time))? as f64)?,
+        ))
     };
-    Parser::new(field).parse::<List>().unwrap_or_default().iter().filter_map(quota).collect()
+    Parser::new(field).parse::<List>().unwrap_or_default().iter().filter_map(read).collect()
+}
+
+/// `"name";r=0;t=42` under the policy `"name";q=5;w=60`, as in the IETF draft from its eighth version on.
+fn from_list(field: &str, policies: &str) -> Vec<Quota> {
+    let policies = items(policies, "q", "w");
+    let quota = |(name, remaining, reset): (String, u64, Duration)| {
+        let policy = policies.iter().find(|(own, ..)| *own == name);
+        let refill = policy.map_or(reset, |(_, size, window)| share(reset.max(*window), *size));
+        Quota { name, remaining, reset, refill }
+    };
+    items(field, "r", "t").into_iter().map(quota).collect()
 }
 
 /// `limit=5, remaining=0, reset=42`, as in its seventh.
@@ -121,11 +148,8 @@ fn from_dictionary(field: &str) -> Option<Quota> {
         ListEntry::Item(item) => whole(Some(&item.bare_item)),
         ListEntry::InnerList(_) => None,
     };
-    Some(Quota {
-        name: number("limit").unwrap_or_default().to_string(),
-        remaining: number("remaining")?,
-        reset: seconds(number("reset")? as f64)?,
-    })
+    let reset = seconds(number("reset")? as f64)?;
+    Some(Quota::of_size(number("limit").unwrap_or_default(), number("remaining")?, reset))
 }
 
 #[cfg(test)]

@@ -219,6 +219,55 @@ async fn a_daily_limit_on_one_route_holds_up_neither_the_others_nor_other_hosts(
     assert!(server.began.elapsed() < SECOND);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_long_limit_on_many_paths_is_not_run_into() {
+    for (headers, paths) in [("ietf", 2), ("ietf", u32::MAX), ("x-ratelimit-epoch", u32::MAX)] {
+        let server = Server::limiting(&policy(headers, "'10/h'"), 1);
+        let client = server.client(Pacer::new());
+        for id in 0..3700 {
+            let outcome = get(&client, &format!("api.test/{}", id % paths)).await;
+            assert!(outcome.is_ok() || id >= 10);
+            if server.began.elapsed() > 3650 * SECOND {
+                break;
+            }
+            sleep(SECOND).await;
+        }
+        assert!(server.refusals() < 20, "{headers} {paths}: {}", server.refusals());
+        assert_eq!(server.times().len() - server.refusals(), 20, "the next hour's were sent");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_daily_limit_on_each_id_stops_other_routes_for_minutes_only() {
+    let rule = "[[rule]]\nname = 'view'\nmatch = '/view/{id}'\nkey = 'path.id'\nlimit = '1/24h'";
+    let server = Server::limiting(rule, 1);
+    let client = server.client(Pacer::new());
+    for path in ["/view/1", "/view/2"] {
+        server.answer(path).await;
+        get(&client, &format!("api.test{path}")).await.unwrap_err();
+    }
+    let error = get(&client, "api.test/a").await.unwrap_err();
+    let wait = GaveUp::within(&error).unwrap().retry_after.unwrap();
+    assert!(wait <= 300 * SECOND);
+    sleep(wait).await;
+    send_from_tasks(&client, 2, 2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bucket_that_takes_an_hour_to_fill_is_used_at_its_rate() {
+    for (headers, paths) in [("ietf", 1), ("ietf", 999), ("x-ratelimit", 1), ("x-ratelimit", 999)] {
+        for limit in ["'100/h'", "'100/h'\nburst = 20", "'60/h'\nburst = 100"] {
+            let policy = policy(headers, &format!("{limit}\nalgorithm = 'token-bucket'"));
+            let server = Server::limiting(&policy, 1);
+            let client = server.client(Pacer::new());
+            let fetch = async |id| get(&client, &format!("api.test/{}", id % paths)).await.unwrap();
+            join_all((0..130).map(fetch)).await;
+            assert_eq!(server.refusals(), 0, "{headers} {paths} {limit}");
+            assert!(server.began.elapsed() < 4100 * SECOND, "{headers} {paths} {limit}");
+        }
+    }
+}
+
 /// A daily limit on `/view`, before a short one of the same size on the rest.
 fn two_limits(headers: &str) -> Arc<Server> {
     let view = "[[rule]]\nname = 'view'\nmatch = '/view'\nlimit = '2/24h'";

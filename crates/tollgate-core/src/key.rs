@@ -9,10 +9,11 @@ use std::{
 };
 
 use http::HeaderName;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use smallvec::SmallVec;
 
 use crate::{
+    access_log::redacted,
     identity::digest,
     text::{deserialize_from_str, suggest},
 };
@@ -65,6 +66,15 @@ impl Key {
         Self::Text(labelled(label, &canonical(value), secret))
     }
 
+    /// The form for logs and reports, without a path's segment that may be a token.
+    pub fn masked(&self) -> String {
+        let mask = |part: &str| match part.strip_prefix("path=") {
+            Some(segment) if may_be_token(segment) => "path=…".to_owned(),
+            _ => part.to_owned(),
+        };
+        self.to_string().split(',').map(mask).collect::<Vec<_>>().join(",")
+    }
+
     pub(crate) fn joined(&self, next: &Self) -> Self {
         let mut text = KeyText::new();
         write!(text, "{self},{next}").expect("writing to memory");
@@ -86,6 +96,12 @@ impl fmt::Display for Key {
             Self::Text(text) => f.write_str(&String::from_utf8_lossy(text)),
         }
     }
+}
+
+/// Whether a path would be masked there. A key has lost its capitals, so it is taken to have had some.
+fn may_be_token(escaped: &str) -> bool {
+    let segment = percent_decode_str(escaped).map(|byte| byte.to_ascii_uppercase());
+    redacted(&b"/".iter().copied().chain(segment).collect::<Vec<_>>()).contains('…')
 }
 
 #[inline(always)]

@@ -34,7 +34,7 @@ pub fn refusals(engine: &Engine, verdict: &Verdict, head: &Parts, id: &HeaderVal
         info!(
             rule = %rule.name,
             tier = %rule.tier(check, standing).0,
-            key = %check.key,
+            key = %check.key.masked(),
             method = %head.method,
             path = shortened(head.uri.path()),
             retry_after = standing.retry_after(),

@@ -112,7 +112,7 @@ impl RuleReport {
         let mut refused: Vec<_> = tally.clients.iter().filter(|(_, own)| own.refused > 0).collect();
         refused.sort_by_cached_key(|(key, own)| (Reverse(own.refused), key.to_string()));
         let most_refused = refused.iter().take(MOST_LISTED).map(|(key, own)| RefusedClient {
-            client: key.to_string(),
+            client: key.masked(),
             attempts: own.attempts,
             refused: own.refused,
             first_refused: own.first_refused.as_deref().unwrap_or_default().into(),

@@ -144,7 +144,7 @@ impl Checked {
             } else {
                 limit.rate().to_string()
             },
-            key: check.key.to_string(),
+            key: check.key.masked(),
             cost: check.cost_with(standing.new_values),
             limit: counted(standing.limit),
             remaining: counted(standing.remaining),

@@ -47,3 +47,15 @@ fn an_id_gives_the_address_the_rule_and_the_counts() {
     site.api(&format!("GET /v1/refusals/{id}-1")).assert_problem(404, "not the id");
     Site::start(POLICY).api(&format!("GET /v1/refusals/{id}")).assert_problem(404, "another");
 }
+
+#[test]
+fn a_token_in_a_key_is_neither_recorded_nor_logged() {
+    let site = Site::start(
+        "rule = [{ name = 'a', match = '/reset/{t}', key = ['ip', 'path.t'], limit = '1/h' }]",
+    );
+    let reset = call("GET /reset/9f86d081884c7d659a2feaa0c55ad015");
+    assert_eq!(site.statuses(&reset, 2), [200, 429]);
+    let recorded = site.api("GET /v1/refusals").json()["refusals"][0]["checks"][0]["key"].take();
+    assert_eq!(recorded, "127.0.0.1,path=…");
+    assert_eq!(site.await_log("\"refused\"")["key"], recorded);
+}

@@ -31,6 +31,7 @@ enum Variable {
     Query,
     Status,
     Host,
+    ServerName,
     ClaimedUser,
     VouchedUser,
     Header(Vec<u8>),
@@ -51,7 +52,8 @@ impl Variable {
             "uri" | "document_uri" => Self::Path,
             "args" | "query_string" => Self::Query,
             "status" => Self::Status,
-            "host" | "http_host" | "server_name" => Self::Host,
+            "host" | "http_host" => Self::Host,
+            "server_name" => Self::ServerName,
             "remote_user" => Self::ClaimedUser,
             "upstream_http_x_tollgate_user" => Self::VouchedUser,
             name => name
@@ -66,7 +68,9 @@ impl Variable {
             (Self::LocalTime, _) => return Some(LOCAL_LENGTH),
             (Self::IsoTime, _) => "2026-01-01T00:00:00+00:00".len().min(rest.len()),
             (_, [b'"', ..]) => return Some(closing_quote(rest).0),
-            (Self::Host, []) => return Some(memchr(b'/', rest).unwrap_or(rest.len())),
+            (Self::Host | Self::ServerName, []) => {
+                return Some(memchr(b'/', rest).unwrap_or(rest.len()));
+            }
             (Self::Request, [b' ', ..]) => memmem::find(rest, b" HTTP/").map_or(0, |at| at + 1),
             _ => 0,
         };
@@ -105,7 +109,11 @@ impl FromStr for Template {
                 );
             let variable = Variable::named(name);
             match (parts.last().filter(|(_, between)| between.is_empty()), &variable) {
-                (None, _) | (Some((Variable::Host, _)), Variable::Target | Variable::Path) => {}
+                (None, _)
+                | (
+                    Some((Variable::Host | Variable::ServerName, _)),
+                    Variable::Target | Variable::Path,
+                ) => {}
                 (Some((Variable::Unused, _)), Variable::Unused) => drop(parts.pop()),
                 _ => return Err(format!("nothing separates ${name} from the variable before it")),
             }
@@ -154,6 +162,7 @@ struct Values<'a> {
     query: Option<Text<'a>>,
     status: Option<u16>,
     host: Option<Text<'a>>,
+    server_name: Option<Text<'a>>,
     claimed: Option<Text<'a>>,
     vouched: Option<Text<'a>>,
 }
@@ -189,6 +198,7 @@ impl Template {
                 Variable::Query => found.query = given(unescaped(value)),
                 Variable::Status => found.status = status(value),
                 Variable::Host => found.host = found.host.or(given(unescaped(value))),
+                Variable::ServerName => found.server_name = given(unescaped(value)),
                 Variable::ClaimedUser => found.claimed = given(unescaped(value)),
                 Variable::VouchedUser => found.vouched = given(unescaped(value)),
                 Variable::Header(name) => headers.push((name.clone(), unescaped(value))),
@@ -220,7 +230,9 @@ impl<'a> Values<'a> {
         let mut entry = Entry::new(Format::Template, time, &self.address, (self.method, target))?;
         entry.status = self.status;
         entry.user = self.vouched.map(User::Verified).or(self.claimed.map(User::Claimed));
-        entry.add_header(b"host", self.host.unwrap_or_default());
+        // A server's first name need not be the one that was asked for, and `_` is no name at all.
+        let server_name = self.server_name.filter(|name| name[..] != *b"_");
+        entry.add_header(b"host", self.host.or(server_name).unwrap_or_default());
         Ok(entry)
     }
 }

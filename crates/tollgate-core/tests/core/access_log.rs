@@ -93,6 +93,21 @@ fn caddy_lines_may_hold_latin_1_and_its_errors_are_no_requests() {
 }
 
 #[test]
+fn the_servers_name_only_stands_in_for_a_missing_host() {
+    let format = "$remote_addr $msec $server_name $host $request_method $request_uri $status";
+    for (names, host) in [
+        ("_ a.example", " host=a.example"),
+        ("b.example a.example", " host=a.example"),
+        ("b.example -", " host=b.example"),
+        ("_ -", ""),
+    ] {
+        let line = format!("192.0.2.1 1767614400.000 {names} GET / 200");
+        let entry = Parser::new(Some(format.parse().unwrap())).parse(line.as_bytes());
+        assert_eq!(summary(entry.unwrap()), format!("0 192.0.2.1 GET / 200{host}"));
+    }
+}
+
+#[test]
 fn a_format_that_cannot_be_read_is_refused() {
     for (format, cause) in [
         ("$msec $request", "$remote_addr"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    counting::{Limit, Standing},
+    counting::{Algorithm, Limit, Standing},
     key::KeyPart,
     plan::Check,
     routing::{HostPattern, Pattern},
@@ -114,6 +114,28 @@ impl Rule {
     /// Every part of a request that it counts by: those of `key`, then those of `distinct`.
     pub fn parts(&self) -> impl Iterator<Item = &KeyPart> {
         self.key.iter().chain(self.distinct.iter().flat_map(|distinct| &distinct.parts))
+    }
+
+    /// In words, the options that are not the default, but for `mode` and `concurrency`.
+    pub fn options(&self) -> Vec<String> {
+        let mut words = self.counting_options(&self.limits);
+        words.extend((self.cost > 1).then(|| format!("cost {}", self.cost)));
+        words.extend(self.continues.then(|| "continue".to_owned()));
+        words
+    }
+
+    /// Those that say how `limits` count, which are the rule's or a client's own.
+    pub(crate) fn counting_options(&self, limits: &[Limit]) -> Vec<String> {
+        let algorithm = limits.first().filter(|limit| limit.algorithm != Algorithm::Fixed);
+        let burst = limits.iter().find(|limit| limit.capacity != limit.amount);
+        let distinct = self.distinct.as_ref().map(|own| own.parts.iter().map(KeyPart::to_string));
+        let words = [
+            algorithm.map(|limit| limit.algorithm.as_str().to_owned()),
+            burst.map(|limit| format!("burst {}", limit.capacity)),
+            distinct.map(|parts| format!("distinct {}", parts.collect::<Vec<_>>().join(" + "))),
+            (!self.refund_on.is_empty()).then(|| format!("refund on {}", self.refund_on)),
+        ];
+        words.into_iter().flatten().collect()
     }
 
     /// The name and the window of the limit that a standing tells of.

@@ -9,20 +9,25 @@ mod mail;
 mod proxy;
 mod replay;
 mod server;
+mod text;
 mod webhooks;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use tollgate_core::{PolicyError, printable};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     cli::Cli::parse().run().unwrap_or_else(|error| {
-        match error.downcast_ref::<tollgate_core::PolicyError>() {
+        match error.downcast_ref::<PolicyError>() {
             Some(mistake) => eprintln!("error: {mistake:#}"),
-            None => eprintln!("error: {error:#}"),
+            None => {
+                let lines: Vec<_> = format!("{error:#}").split('\n').map(printable).collect();
+                eprintln!("error: {}", lines.join("\n"));
+            }
         }
         ExitCode::FAILURE
     })

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     Policy, Verdict,
-    counting::{Algorithm, Counter, Limit, Standing},
+    counting::{Counter, Limit, Standing},
     key::Key,
     plan::{Check, Plan},
     response::Reply,
@@ -49,18 +49,10 @@ impl Charge {
             Some(cap) => vec![(cap.tier.clone(), format!("{} at once", cap.most()))],
             None => {
                 let limits = check.limits(&rule.limits);
-                let algorithm = Some(limits[0].algorithm).filter(|own| *own != Algorithm::Fixed);
-                options.extend(algorithm.map(|own| own.as_str().to_owned()));
-                let burst = limits.iter().find(|limit| limit.capacity != limit.amount);
-                options.extend(burst.map(|limit| format!("burst {}", limit.capacity)));
+                options = rule.counting_options(limits);
                 let is_account = rule.is_per_account() && matches!(check.key, Key::Text(_));
                 let owner = if is_account { "account" } else { "address" };
                 options.extend(check.own_limits.as_ref().map(|_| format!("the {owner}'s own")));
-                let parts = rule.distinct.iter().flat_map(|distinct| &distinct.parts);
-                options.extend(parts.map(|part| format!("distinct {part}")));
-                options.extend(
-                    (!rule.refund_on.is_empty()).then(|| format!("refunded on {}", rule.refund_on)),
-                );
                 rule.tiers
                     .iter()
                     .cloned()

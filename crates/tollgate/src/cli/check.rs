@@ -17,6 +17,7 @@ use super::{
     output::{print, print_json, table},
     test,
 };
+use crate::text::strings;
 
 #[derive(Args)]
 pub struct Check {
@@ -60,10 +61,6 @@ impl Check {
     }
 }
 
-fn strings<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
-    items.into_iter().map(|item| item.to_string()).collect()
-}
-
 fn json_report(loaded: &Result<Checked, PolicyError>) -> Value {
     let checked = loaded.as_ref().ok();
     let policy = checked.map(|checked| &checked.policy);
@@ -80,13 +77,18 @@ fn json_report(loaded: &Result<Checked, PolicyError>) -> Value {
 }
 
 fn rule_json(rule: &Rule) -> Value {
-    let limits = rule.tiers.iter().zip(&rule.limits).map(
-        |(tier, limit)| json!({ "tier": tier, "rate": limit.rate(), "algorithm": limit.algorithm }),
-    );
+    let limits = rule.tiers.iter().zip(&rule.limits).map(|(tier, limit)| {
+        let burst = (limit.algorithm == Algorithm::TokenBucket).then_some(limit.capacity);
+        json!({ "tier": tier, "rate": limit.rate(), "algorithm": limit.algorithm, "burst": burst })
+    });
     json!({
         "name": rule.name,
         "match": strings(&rule.patterns),
+        "hosts": strings(&rule.hosts),
+        "when": rule.when,
         "key": strings(&rule.key),
+        "cost": rule.cost,
+        "continue": rule.continues,
         "limits": limits.collect::<Value>(),
         "mode": rule.mode,
         "concurrency": rule.concurrency.as_ref().map(Concurrency::most),
@@ -108,7 +110,9 @@ fn describe(Checked { policy, scenarios }: &Checked) -> String {
     let rules = policy.own_rules().iter().flat_map(|rule| {
         let key = if rule.is_exempt() { String::new() } else { strings(&rule.key).join(" + ") };
         let when = rule.when.map(|when| format!(" ({})", when.as_str())).unwrap_or_default();
-        rows([rule.name.clone(), limits(rule), key], &rule.patterns, when)
+        let hosts = strings(&rule.hosts).join(", ");
+        let suffix = if hosts.is_empty() { when } else { format!(" on {hosts}{when}") };
+        rows([rule.name.clone(), limits(rule), key], &rule.patterns, suffix)
     });
     let watches = policy.watches.all().iter().flat_map(|watch| {
         let thresholds = strings(watch.gauges.iter().map(threshold)).join(", ");
@@ -148,18 +152,9 @@ fn threshold(gauge: &Gauge) -> String {
 
 fn limits(rule: &Rule) -> String {
     let mut words = strings(rule.limits.iter().map(|limit| limit.rate()));
-    match rule.limits.first().map(|limit| limit.algorithm) {
-        None if rule.is_exempt() => words.push("exempt".to_owned()),
-        None | Some(Algorithm::Fixed) => {}
-        Some(algorithm) => words.push(algorithm.as_str().to_owned()),
-    }
+    words.extend(rule.is_exempt().then(|| "exempt".to_owned()));
     words.extend(rule.concurrency.iter().map(|own| format!("{} at once", own.most())));
-    words.extend(
-        rule.distinct.iter().map(|own| format!("distinct {}", strings(&own.parts).join(" + "))),
-    );
-    words.extend((!rule.refund_on.is_empty()).then(|| format!("refund on {}", rule.refund_on)));
-    words.extend((rule.cost > 1).then(|| format!("cost {}", rule.cost)));
+    words.extend(rule.options());
     words.extend((rule.mode != Mode::Enforce).then(|| rule.mode.as_str().to_owned()));
-    words.extend(rule.continues.then(|| "continue".to_owned()));
     words.join(", ")
 }

@@ -114,8 +114,12 @@ fn a_script_reads_the_rules_as_json() {
     let apply = json!({
         "name": "apply",
         "match": ["POST /v1/api/candidatures"],
+        "hosts": [],
+        "when": null,
         "key": ["ip"],
-        "limits": [{ "tier": "apply", "rate": "30/h", "algorithm": "fixed" }],
+        "cost": 1,
+        "continue": false,
+        "limits": [{ "tier": "apply", "rate": "30/h", "algorithm": "fixed", "burst": null }],
         "mode": "enforce",
         "concurrency": null,
         "distinct": [],
@@ -193,6 +197,20 @@ fn a_secret_written_where_a_table_belongs_is_not_printed() {
     ] {
         assert_fails_without_saying_hush(settings);
     }
+}
+
+#[test]
+fn burst_host_and_cost_are_shown() {
+    let policy =
+        format!("{RULE}algorithm = 'token-bucket'\nburst = 7\nhost = 'a.example'\ncost = 2");
+    let table = check(&policy, &[]).stdout;
+    assert!(table.contains("token-bucket, burst 7, cost 2  ip   /* on a.example"), "{table}");
+    let rule = &report(&check(&policy, &["--json"]))["rules"][0];
+    assert_eq!(
+        json!([rule["limits"][0]["burst"], rule["hosts"], rule["cost"]]),
+        json!([7, ["a.example"], 2])
+    );
+    assert_eq!(rule.get("when"), Some(&Value::Null));
 }
 
 #[test]

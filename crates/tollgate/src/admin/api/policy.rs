@@ -10,14 +10,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tollgate_core::{
     Described,
-    counting::Algorithm,
-    rule::Rule,
     watch::{Measure, Watch},
 };
 use tollgate_limiter::{Engine, Explained, Limiter, Outcome};
 
 use super::blocking;
-use crate::admin::{Problem, Status, wire::rfc_3339};
+use crate::{
+    admin::{Problem, Status, wire::rfc_3339},
+    text::strings,
+};
 
 pub async fn show(Extension(status): Extension<Arc<Status>>) -> Json<Value> {
     blocking(move || {
@@ -39,10 +40,6 @@ pub async fn show(Extension(status): Extension<Arc<Status>>) -> Json<Value> {
     .await
 }
 
-fn strings(items: &[impl ToString]) -> Vec<String> {
-    items.iter().map(ToString::to_string).collect()
-}
-
 fn rule(engine: &Engine, index: usize) -> Value {
     let rule = &engine.policy().rules[index];
     let rates = rule.tiers.iter().zip(rule.limits.iter().map(|limit| limit.rate().to_string()));
@@ -56,27 +53,12 @@ fn rule(engine: &Engine, index: usize) -> Value {
         "when": rule.when,
         "key": strings(&rule.key),
         "limits": Value::from_iter(limits),
-        "options": options(rule),
+        "options": rule.options(),
         "mode": rule.mode,
         "exempt": rule.is_exempt(),
         "built_in": index >= engine.policy().own_rules().len(),
         "counts": BTreeMap::from(counts),
     })
-}
-
-/// Whatever is not the default.
-fn options(rule: &Rule) -> Vec<String> {
-    let algorithm = rule.limits.first().filter(|limit| limit.algorithm != Algorithm::Fixed);
-    let burst = rule.limits.iter().find(|limit| limit.capacity != limit.amount);
-    let options = [
-        algorithm.map(|limit| limit.algorithm.as_str().to_owned()),
-        burst.map(|limit| format!("burst {}", limit.capacity)),
-        (rule.cost > 1).then(|| format!("cost {}", rule.cost)),
-        rule.distinct.as_ref().map(|own| format!("distinct {}", strings(&own.parts).join(" + "))),
-        (!rule.refund_on.is_empty()).then(|| format!("refunded on {}", rule.refund_on)),
-        rule.continues.then(|| "continue".to_owned()),
-    ];
-    options.into_iter().flatten().collect()
 }
 
 fn watch(watch: &Watch) -> Value {

@@ -1,26 +1,16 @@
 //! `tollgate replay`.
 
-use std::{
-    fs::{self, File},
-    io::{BufWriter, Read, Write},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use clap::Args;
 use tollgate_core::access_log::{Parser, Template};
 
 use super::{
     ProfileArgs,
-    output::{print, print_json, printable, table},
+    output::{print, print_json},
     wrong_usage,
 };
-use crate::replay::{
-    Input, Report, html, replay,
-    tables::{self, Sheet},
-};
-
-const LINE_WIDTH: usize = 96;
+use crate::replay::{Destination, Input, REFUSAL_START, html, replay, terminal};
 
 #[derive(Args)]
 pub struct Replay {
@@ -62,35 +52,27 @@ impl Replay {
                 .push(ProfileArgs { profile: self.against_profile.clone() }.load_offline(other)?);
             names.push(name(other, &self.against_profile));
         }
-        if self.html.is_some() && self.html == self.refusals {
+        protect("--html", self.html.as_deref(), html::START);
+        protect("--refusals", self.refusals.as_deref(), REFUSAL_START);
+        let input = Input::survey(&self.logs, Parser::new(self.log_format), self.trust_users)?;
+        let page = self.html.as_deref().map(Destination::open).transpose()?;
+        let mut refusals = self.refusals.as_deref().map(Destination::open).transpose()?;
+        if page.as_ref().zip(refusals.as_ref()).is_some_and(|(one, other)| one.is_same_file(other))
+        {
             wrong_usage("replay", "--html and --refusals name the same file");
         }
-        protect("--html", self.html.as_deref(), "<!doctype html>");
-        protect("--refusals", self.refusals.as_deref(), "{\"cause\":");
-        let input = Input::survey(&self.logs, Parser::new(self.log_format), self.trust_users)?;
-        let create =
-            |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {path:?}"));
-        let page = self.html.as_ref().map(create).transpose()?;
-        let mut refusals = self.refusals.as_ref().map(create).transpose()?.map(BufWriter::new);
 
-        let report = replay(&policies, &names, input, refusals.as_mut().map(|file| file as _))?;
-        refusals.iter_mut().try_for_each(Write::flush).context("cannot write the refusals")?;
-        if let Some(mut page) = page {
-            page.write_all(html::page(&report).as_bytes()).context("cannot write the page")?;
-        }
-        if self.json { print_json(&report) } else { print(&describe(&report)) }
+        let draft = refusals.as_mut().map(|file| &mut file.draft as _);
+        let report = replay(&policies, &names, input, draft)?;
+        refusals.map_or(Ok(()), |file| file.finish(""))?;
+        page.map_or(Ok(()), |file| file.finish(&html::page(&report)))?;
+        if self.json { print_json(&report) } else { print(&terminal::describe(&report)) }
     }
 }
 
 /// `--html access.log*` would otherwise erase a log. Only an earlier report is written over.
 fn protect(flag: &str, path: Option<&Path>, start: &str) {
-    let Some(path) = path.filter(|path| fs::metadata(path).is_ok_and(|file| file.is_file())) else {
-        return;
-    };
-    let mut found = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(start.len() as u64).read_to_end(&mut found));
-    if read.is_ok() && !found.is_empty() && found != start.as_bytes() {
+    if let Some(path) = path.filter(|path| Destination::holds_something_else(path, start)) {
         wrong_usage(
             "replay",
             &format!("{flag} would overwrite {path:?}, which is not an earlier report"),
@@ -102,56 +84,5 @@ fn name(path: &Path, profiles: &[String]) -> String {
     match profiles {
         [] => path.display().to_string(),
         _ => format!("{} ({})", path.display(), profiles.join(", ")),
-    }
-}
-
-fn describe(report: &Report) -> String {
-    let title = format!("Replay of {}, {}", report.summary.policy, tables::period(report));
-    let totals = tables::totals(report);
-    let width = totals.iter().map(|[_, figure, _]| figure.len()).max().unwrap_or(0);
-    let totals =
-        totals.map(|[name, figure, remark]| format!("{name:8} {figure:>width$}  {remark}"));
-    let mut terminal = Terminal(printable(&title));
-    terminal.indent(&totals.join("\n"));
-    tables::sections(report, &mut terminal);
-    terminal.0
-}
-
-struct Terminal(String);
-
-impl Terminal {
-    fn indent(&mut self, block: &str) {
-        if self.0.lines().last().is_some_and(|line| line.starts_with(' ')) {
-            self.0.push('\n');
-        }
-        block.lines().for_each(|line| self.0 += &format!("\n  {line}"));
-    }
-}
-
-impl Sheet for Terminal {
-    const MOST_ROWS: usize = 10;
-
-    fn heading(&mut self, text: &str) {
-        self.0 += &format!("\n\n{}", printable(text));
-    }
-
-    fn paragraph(&mut self, text: &str) {
-        let mut lines: Vec<String> = Vec::new();
-        for word in printable(text).split(' ') {
-            match lines.last_mut().filter(|line| line.len() + word.len() < LINE_WIDTH) {
-                Some(line) => *line += &format!(" {word}"),
-                None => lines.push(word.into()),
-            }
-        }
-        self.indent(&lines.join("\n"));
-    }
-
-    fn note(&mut self, text: &str) {
-        self.paragraph(text);
-    }
-
-    fn table<const N: usize>(&mut self, heads: [&str; N], rows: Vec<[String; N]>) {
-        let heads = heads.map(str::to_uppercase);
-        self.indent(&table(heads.each_ref().map(String::as_str), rows.into_iter()));
     }
 }

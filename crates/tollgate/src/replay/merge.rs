@@ -84,7 +84,7 @@ impl Input {
         let progress = progress_bar(bytes);
         let (mut converter, mut skipped) =
             (Converter::new(policies, trusts_users), Skipped::default());
-        let mut sorter = Sorter { held: Vec::new(), bytes: 0, clock: 0, send };
+        let mut sorter = Sorter::new(logs.len(), send);
         let mut sources: Vec<Option<Source>> = logs.iter().map(|_| None).collect();
         let mut turns: BinaryHeap<_> = starts.into_iter().zip(0usize..).map(Reverse).collect();
         while let Some(Reverse((_, index))) = turns.pop() {
@@ -94,14 +94,13 @@ impl Input {
                     closed.insert(Source::open(index, &logs[index], parser.clone(), &progress)?)
                 }
             };
-            sorter.bytes += source.batch.iter().map(Logged::weight).sum::<usize>();
-            sorter.held.append(&mut source.batch);
+            sorter.take(&mut source.batch);
             match source.read(&mut logs[index], &mut converter, &mut skipped)? {
                 Some(earliest) => turns.push(Reverse((earliest, index))),
                 None => sources[index] = None,
             }
-            let is_full = sorter.held.len() >= 2 * HELD || sorter.bytes > MOST_HELD_BYTES;
-            if is_full && !sorter.release(sorter.held.len() / 2, &logs, &mut skipped) {
+            let next_turn = turns.peek().map_or(Millis::MAX, |Reverse((time, _))| *time);
+            if !sorter.make_room(next_turn, &logs, &mut skipped) {
                 break;
             }
         }
@@ -114,12 +113,47 @@ impl Input {
 struct Sorter<F> {
     held: Vec<Logged>,
     bytes: usize,
+    /// For each log, the first line of the last batch that was taken from it.
+    last_batches: Vec<u64>,
+    /// A quiet log's last batch reaches hours past the other logs. Such requests take none of the
+    /// room, or they would be sent before their time.
+    ahead: usize,
+    bytes_ahead: usize,
     /// The time of the last request that was sent.
     clock: Millis,
     send: F,
 }
 
 impl<F: FnMut(Vec<Logged>) -> bool> Sorter<F> {
+    fn new(logs: usize, send: F) -> Self {
+        let last_batches = vec![0; logs];
+        Self { held: Vec::new(), bytes: 0, last_batches, ahead: 0, bytes_ahead: 0, clock: 0, send }
+    }
+
+    fn take(&mut self, batch: &mut Vec<Logged>) {
+        if let Some(Logged { place, .. }) = batch.first() {
+            self.last_batches[place.log] = place.line;
+        }
+        self.bytes += batch.iter().map(Logged::weight).sum::<usize>();
+        self.held.append(batch);
+    }
+
+    fn is_full(&self) -> bool {
+        self.held.len() >= 2 * HELD + self.ahead || self.bytes > MOST_HELD_BYTES + self.bytes_ahead
+    }
+
+    /// Sends the earlier half if it is full. `next_turn` is the earliest time in any log's next batch.
+    fn make_room(&mut self, next_turn: Millis, logs: &[Log], skipped: &mut Skipped) -> bool {
+        if self.is_full() {
+            let ahead = self.held.iter().filter(|Logged { time, place, .. }| {
+                *time > next_turn && place.line >= self.last_batches[place.log]
+            });
+            (self.ahead, self.bytes_ahead) =
+                ahead.fold((0, 0), |(count, bytes), own| (count + 1, bytes + own.weight()));
+        }
+        !self.is_full() || self.release((self.held.len() + self.ahead) / 2, logs, skipped)
+    }
+
     /// Sends all but the latest `keep`.
     fn release(&mut self, keep: usize, logs: &[Log], skipped: &mut Skipped) -> bool {
         self.held.sort_by_cached_key(|request| request.time);

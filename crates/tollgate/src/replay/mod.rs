@@ -3,6 +3,7 @@
 //! One thread reads the logs and puts their requests in order. Another runs them through the engine.
 
 mod against;
+mod destination;
 pub mod html;
 mod lines;
 mod logged;
@@ -12,8 +13,9 @@ mod peaks;
 mod report;
 mod run;
 mod source;
-pub mod tables;
+mod tables;
 mod tally;
+pub mod terminal;
 
 use std::{io::Write, sync::mpsc, thread};
 
@@ -30,7 +32,10 @@ use self::{
     run::Run,
     tally::Fate,
 };
-pub use self::{merge::Input, report::Report};
+pub use self::{destination::Destination, merge::Input, report::Report};
+
+/// How each line of the refusals begins.
+pub const REFUSAL_START: &str = "{\"cause\":";
 
 /// Replays the first policy, and compares it with the second if there is one. `refusals` gets a
 /// line of JSON for each request that the first refuses.

@@ -1,5 +1,7 @@
 //! The report's words and tables, which the terminal and the page both show.
 
+use indicatif::HumanCount;
+
 use super::{
     Report,
     against::{Change, Comparison},
@@ -20,10 +22,8 @@ pub trait Sheet {
 }
 
 /// With commas between thousands.
-pub fn count(number: impl ToString) -> String {
-    let digits = number.to_string();
-    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    groups.collect::<Vec<_>>().join(",")
+pub fn count(number: u64) -> String {
+    HumanCount(number).to_string()
 }
 
 pub fn share(part: u64, whole: u64) -> String {
@@ -51,15 +51,19 @@ pub fn totals(report: &Report) -> [[String; 3]; 4] {
         (by.bad_request, "malformed"),
     ];
     let causes = causes.iter().filter(|(some, _)| *some > 0);
-    let causes = causes.map(|(some, cause)| format!(", {} {cause}", count(some)));
+    let causes = causes.map(|(some, cause)| format!(", {} {cause}", count(*some)));
     let requests = allowed + refused;
     [
         ["Lines".into(), count(report.lines), format!("{} skipped", count(report.skipped))],
-        ["Allowed".into(), count(allowed), share(*allowed, requests)],
-        ["Refused".into(), count(refused), share(*refused, requests) + &causes.collect::<String>()],
+        ["Allowed".into(), count(*allowed), share(*allowed, requests)],
+        [
+            "Refused".into(),
+            count(*refused),
+            share(*refused, requests) + &causes.collect::<String>(),
+        ],
         [
             "Banned".into(),
-            count(banned.len()),
+            count(banned.len() as u64),
             if banned.len() == 1 { "address" } else { "addresses" }.into(),
         ],
     ]
@@ -104,8 +108,8 @@ fn rules(summary: &Summary, sheet: &mut impl Sheet) {
             count(rule.matched),
             count(refused),
             share(refused, rule.matched),
-            count(rule.clients),
-            count(rule.clients_refused),
+            count(rule.clients as u64),
+            count(rule.clients_refused as u64),
         ]
     });
     sheet.heading("Rules");
@@ -144,7 +148,7 @@ fn peaks(summary: &Summary, sheet: &mut impl Sheet) {
         [
             rule.to_string(),
             limit(spread),
-            count(spread.clients_over),
+            count(spread.clients_over as u64),
             median,
             most,
             nearly_all,
@@ -231,8 +235,8 @@ fn against<S: Sheet>(summary: &Summary, comparison: &Comparison, sheet: &mut S) 
         "Requests: {} newly refused, {} no longer refused. Clients: {} refused more, {} less.",
         count(comparison.newly_refused),
         count(comparison.no_longer_refused),
-        count(comparison.clients_refused_more),
-        count(comparison.clients_refused_less),
+        count(comparison.clients_refused_more as u64),
+        count(comparison.clients_refused_less as u64),
     ));
     for (head, changes) in
         [("Refused more", &comparison.refused_more), ("Refused less", &comparison.refused_less)]
@@ -274,6 +278,6 @@ fn list<const N: usize>(
     }
     match rows.count() {
         0 => {}
-        more => sheet.paragraph(&format!("And {} more, which --json lists.", count(more))),
+        more => sheet.paragraph(&format!("And {} more, which --json lists.", count(more as u64))),
     }
 }

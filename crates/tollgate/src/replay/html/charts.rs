@@ -26,8 +26,8 @@ pub fn timeline(Timeline { start_ms, step_ms, allowed, refused }: &Timeline) -> 
         marks += &format!(
             "<g><title>{}: {} allowed, {} refused</title>{}{}</g>",
             date(start_ms + index * step_ms),
-            count(allowed),
-            count(refused),
+            count(*allowed),
+            count(*refused),
             bar("allowed", left, width, FLOOR, low),
             bar("refused", left, width, FLOOR - low, high),
         );
@@ -56,7 +56,7 @@ pub fn peaks(rule: &str, spread: &Spread) -> String {
             "<g><title>Clients with a peak of {} to {}: {}</title>{}</g>",
             count(band.from),
             count(band.to),
-            count(band.clients),
+            count(band.clients as u64),
             bar(if is_over { "refused" } else { "allowed" }, left, width, FLOOR, height),
         );
         let middle = left + width / 2.0;

@@ -8,6 +8,8 @@ use super::{
     tables::{self, Sheet},
 };
 
+/// Tells a report from any other page.
+pub const START: &str = "<!doctype html>\n<!-- tollgate replay -->\n";
 const STYLE: &str = include_str!("report.css");
 
 pub fn page(report: &Report) -> String {
@@ -24,7 +26,7 @@ pub fn page(report: &Report) -> String {
     body.0 += &charts::timeline(&report.summary.timeline);
     tables::sections(report, &mut body);
     format!(
-        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+        "{START}<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<main>\n\

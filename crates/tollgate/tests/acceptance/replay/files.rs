@@ -140,3 +140,53 @@ fn no_report_acts_on_a_path_or_shows_a_secret() {
     );
     assert!(!page.contains("<script"));
 }
+
+#[test]
+fn a_token_in_a_key_is_masked_as_in_its_path() {
+    let desk = Desk::new("rule = [{ name = 'a', match = '/{t}', key = 'path.t', limit = '1/h' }]");
+    let segments = [
+        "42",
+        "sk_live_secretsecret123456",
+        "SECRET-ABCDE-FGHIJ-KLMNO",
+        "secret0123456+0123456789",
+    ];
+    let lines = segments.map(|segment| line(CLIENT, 0, &format!("GET /{segment}")).repeat(2));
+    let report = desk.report_on(lines.concat());
+    let clients = report["rules"]["a"]["most_refused"].as_array().unwrap().iter();
+    let clients: Vec<_> = clients.map(|own| &own["client"]).collect();
+    assert_eq!(clients, ["path=42", "path=…", "path=…", "path=…"]);
+}
+
+#[test]
+fn many_quiet_logs_push_no_line_of_a_busy_one_out_of_order() {
+    let desk = Desk::new(TWO_A_MINUTE);
+    let names: Vec<_> = (0..600).map(|number| format!("{number}.log")).collect();
+    desk.write(&names[0], every(1, 0..19_200));
+    names[1..].iter().for_each(|name| desk.write(name, every(300, 0..19_200)));
+    let report = desk.report(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_eq!(totals(&report), [640, 19_200 + 599 * 64 - 640, 0]);
+}
+
+#[test]
+fn only_an_earlier_report_is_written_over_and_only_on_success() {
+    let desk = Desk::new(TWO_A_MINUTE);
+    desk.write("long", every(1, 0..50));
+    desk.write("short", every(1, 0..3));
+    let own_page = "<!doctype html>\n<html lang=\"en\">\n<title>My own site</title>";
+    desk.write("index.html", own_page);
+    desk.replay(&["long", "--html", "index.html"]).assert_says(2, &["would overwrite"]);
+    assert_eq!(desk.read("index.html"), own_page);
+    desk.replay(&["long", "--html", "./x", "--refusals", "x"]).assert_says(2, &["the same file"]);
+
+    let replay = |log| desk.replay(&[log, "--html", "page", "--refusals", "refusals"]);
+    let written = || [desk.read("page"), desk.read("refusals")];
+    replay("long").assert_says(0, &[]);
+    let (before, packed) = (written(), gzip(&every(1, 0..20_000)));
+    desk.write("cut.gz", &packed[..packed.len() - 100]);
+    replay("cut.gz").assert_says(1, &["cannot read"]);
+    assert_eq!(written(), before);
+    replay("short").assert_says(0, &[]);
+    let [page, refusals] = written();
+    assert!(page.contains("short") && page.ends_with("</html>\n"));
+    assert_eq!([before[1].lines().count(), refusals.lines().count()], [48, 1]);
+}

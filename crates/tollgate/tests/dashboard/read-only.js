@@ -6,14 +6,16 @@ const admin = setting("ADMIN_URL");
 
 for (const id of [1, 2, 3, 4, 5]) await request(`/cv/${id}`, { user });
 const refused = await request(`/${"long".repeat(50)}`, { user });
-await fetch(`${admin}/v1/bans`, {
-  method: "POST",
-  headers: {
-    Authorization: `Bearer ${setting("ADMIN_TOKEN")}`,
-    "Content-Type": "application/json",
-  },
-  body: JSON.stringify({ address: "192.0.2.0/24" }),
-});
+for (const address of ["192.0.2.0/24", "203.0.113.200"]) {
+  await fetch(`${admin}/v1/bans`, {
+    method: "POST",
+    headers: {
+      Authorization: `Bearer ${setting("ADMIN_TOKEN")}`,
+      "Content-Type": "application/json",
+    },
+    body: JSON.stringify({ address }),
+  });
+}
 
 await inBrowser(/status of 403/, async (page) => {
   // As a proxy that serves the dashboard under /gate/, and nothing else.
@@ -46,6 +48,7 @@ await inBrowser(/status of 403/, async (page) => {
   await inspect("192.0.2.0/24 is banned");
   await open(page, "Bans");
   await inspect("In force");
+  assert.equal(await page.getByRole("cell").getByRole("link").first().innerText(), "203.0.113.200");
   await open(page, "Cases");
   await inspect("personal_data");
   await page.getByRole("cell").getByRole("link").first().click();

@@ -5,40 +5,18 @@ use std::{collections::BTreeMap, sync::Arc};
 use axum::{
     Json,
     extract::{
-        FromRequestParts, Path, Query, State,
+        Query, State,
         rejection::{JsonRejection, QueryRejection},
     },
 };
-use http::request::Parts;
 use serde::Deserialize;
 use tollgate_core::{counting::Rate, time::Period};
 use tollgate_limiter::{Account, AccountUpdate, ChangeError, Details, Limiter};
 
-use super::{Grounds, attribution, blocking, cut_to_page, page_size};
+use super::{Grounds, attribution, blocking, cut_to_page, id::Id, page_size};
 use crate::admin::{Problem, wire};
 
 type Answer = Result<Json<wire::Account>, Problem>;
-
-/// The path's id, or the query's in place of a `-`: URL parsers drop the segments `.` and `..`.
-pub struct Id(String);
-
-impl FromRequestParts<Limiter> for Id {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, limiter: &Limiter) -> Result<Self, Problem> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Naming {
-            id: Option<String>,
-        }
-        let Path(segment) = Path::<String>::from_request_parts(parts, limiter).await?;
-        match Query::<Naming>::try_from_uri(&parts.uri)?.0.id {
-            None => Ok(Self(segment)),
-            Some(id) if segment == "-" => Ok(Self(id)),
-            Some(_) => Err(Problem::invalid("with the parameter `id`, the path's id must be `-`")),
-        }
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tollgate_core::identity::Clients;
 use tollgate_limiter::{Limiter, network_name};
 
-use super::{blocking, cut_to_page, page_size, target::Target};
+use super::{blocking, cursor, cut_to_page, page_size, target::Target};
 use crate::admin::{Problem, wire};
 
 #[derive(Deserialize)]
@@ -26,7 +26,7 @@ pub async fn list(
     let Query(Listing { subject, cursor, limit }) = query?;
     let size = page_size(limit)?;
     if cursor.as_ref().is_some_and(|id| id.is_empty() || hex::decode(id).is_err()) {
-        return Err(Problem::invalid("`cursor` is not a `next_cursor`"));
+        return Err(cursor::invalid());
     }
     blocking(move || {
         let page = |subject| limiter.audit(subject, cursor.as_deref(), size as u32 + 1);

@@ -15,10 +15,12 @@ use serde::Deserialize;
 use tollgate_core::{identity::Clients, rule::Mode, time::Period};
 use tollgate_limiter::{Ban, ChangeError, IpNet, Limiter};
 
-use super::{attribution, blocking, cut_to_page, page_size, target::Target};
+use super::{attribution, blocking, cursor, cut_to_page, page_size, target::Target};
 use crate::admin::{Problem, wire};
 
 const MOST_IN_A_CALL: usize = 100_000;
+/// How many bans are copied at a time in the search for the newest.
+const STEP: usize = 8192;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +55,7 @@ pub async fn list(
         }
         (None, cursor) => {
             let after = cursor.map(|cursor| cursor.parse()).transpose();
-            let after = after.map_err(|_| Problem::invalid("`cursor` is not a `next_cursor`"))?;
+            let after = after.map_err(|_| cursor::invalid())?;
             limiter.bans(after, size + 1)
         }
     };
@@ -66,22 +68,20 @@ fn newest(
     cursor: Option<String>,
     size: usize,
 ) -> Result<Json<wire::Bans>, Problem> {
-    let read = |cursor: String| {
-        let parts = cursor.split_once('-');
-        let parts = parts
-            .and_then(|(at, network)| at.parse::<u64>().ok().zip(network.parse::<IpNet>().ok()));
-        parts.ok_or_else(|| Problem::invalid("`cursor` is not a `next_cursor`"))
-    };
-    let (last, rank) = (cursor.map(read).transpose()?, |ban: &Ban| (ban.event.at, ban.network));
-    let mut bans = limiter.bans(None, usize::MAX);
-    bans.retain(|ban| last.is_none_or(|last| rank(ban) < last));
-    if bans.len() > size {
-        bans.select_nth_unstable_by_key(size, |ban| Reverse(rank(ban)));
-        bans.truncate(size + 1);
+    let last = cursor.map(cursor::read_timed).transpose()?;
+    let rank = |ban: &Ban| (ban.event.at, ban.network);
+    let (mut bans, mut step) = (Vec::new(), limiter.bans(None, STEP));
+    while let Some(after) = step.last().map(|ban| ban.network) {
+        bans.extend(step.into_iter().filter(|ban| last.is_none_or(|last| rank(ban) < last)));
+        if bans.len() > size {
+            bans.select_nth_unstable_by_key(size, |ban| Reverse(rank(ban)));
+            bans.truncate(size + 1);
+        }
+        step = limiter.bans(Some(after), STEP);
     }
     bans.sort_unstable_by_key(|ban| Reverse(rank(ban)));
     let next_cursor =
-        cut_to_page(&mut bans, size).map(|last| format!("{}-{}", last.event.at, last.network));
+        cut_to_page(&mut bans, size).map(|last| cursor::timed(last.event.at, last.network));
     Ok(answer(limiter, bans, next_cursor))
 }
 

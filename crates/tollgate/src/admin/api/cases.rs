@@ -8,10 +8,9 @@ use axum::{
     },
 };
 use serde::Deserialize;
-use tollgate_core::time::Millis;
 use tollgate_limiter::{CaseStatus, Limiter};
 
-use super::{Grounds, attribution, blocking, cut_to_page, page_size};
+use super::{Grounds, attribution, blocking, cursor, cut_to_page, page_size};
 use crate::admin::{Problem, wire};
 
 type Id = Result<Path<String>, PathRejection>;
@@ -32,20 +31,15 @@ pub async fn list(
 ) -> Result<Json<wire::Cases>, Problem> {
     let Query(Listing { status, account, cursor, limit }) = query?;
     let size = page_size(limit)?;
-    let last = cursor.as_deref().map(read_cursor).transpose()?;
+    let last = cursor.map(cursor::read_timed::<String>).transpose()?;
     let mut page = limiter.newest_cases(size + 1, |case| {
         status.is_none_or(|status| status == case.status)
             && account.as_ref().is_none_or(|account| *account == case.account)
-            && last.is_none_or(|last| (case.opened_at, case.id.as_str()) < last)
+            && last.as_ref().is_none_or(|(at, id)| (case.opened_at, &case.id) < (*at, id))
     });
     let next_cursor =
-        cut_to_page(&mut page, size).map(|last| format!("{}-{}", last.opened_at, last.id));
+        cut_to_page(&mut page, size).map(|last| cursor::timed(last.opened_at, &last.id));
     Ok(Json(wire::Cases { cases: page.into_iter().map(Into::into).collect(), next_cursor }))
-}
-
-fn read_cursor(cursor: &str) -> Result<(Millis, &str), Problem> {
-    let parts = cursor.split_once('-').and_then(|(at, id)| Some((at.parse().ok()?, id)));
-    parts.ok_or_else(|| Problem::invalid("`cursor` is not a `next_cursor`"))
 }
 
 pub async fn show(State(limiter): State<Limiter>, id: Id) -> Answer {

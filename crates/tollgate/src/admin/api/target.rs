@@ -26,12 +26,10 @@ impl Target {
 
     /// A ban that covers all of it.
     pub fn covering_ban(&self, limiter: &Limiter) -> Option<Ban> {
-        if let Some(address) = self.address {
-            return limiter.ban_on(address);
+        match self.address {
+            Some(address) => limiter.ban_on(address),
+            None => limiter.ban_on_network(self.network),
         }
-        let ends = [self.network.network(), self.network.broadcast()];
-        let bans = ends.into_iter().filter_map(|end| limiter.ban_on(end));
-        bans.filter(|ban| ban.network.contains(&self.network)).max_by_key(|ban| ban.until)
     }
 
     /// Whether it is what one counter counts: an address, or an IPv6 prefix of the policy's length.

@@ -10,10 +10,10 @@ use axum::{
     },
 };
 use serde::Deserialize;
-use tollgate_core::{counting::Rate, time::Period};
+use tollgate_core::{counting::Rate, rule::Rule, time::Period};
 use tollgate_limiter::{ClientId, Limiter};
 
-use super::{attribution, blocking, target::Target};
+use super::{attribution, blocking, id::Id, target::Target};
 use crate::admin::{
     Problem,
     wire::{self, ClientKind},
@@ -22,6 +22,7 @@ use crate::admin::{
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Showing {
+    id: Option<String>,
     kind: Option<ClientKind>,
 }
 
@@ -30,13 +31,15 @@ pub async fn show(
     path: Result<Path<String>, PathRejection>,
     query: Result<Query<Showing>, QueryRejection>,
 ) -> Result<Json<wire::Usage>, Problem> {
-    let client = identify(&limiter, path?.0, query?.kind)?;
+    let Query(Showing { id, kind }) = query?;
+    let client = identify(&limiter, Id::of(path?, id)?.0, kind)?;
     Ok(report(&limiter, client).await)
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Resetting {
+    id: Option<String>,
     kind: Option<ClientKind>,
     reason: Option<String>,
     by: Option<String>,
@@ -47,8 +50,11 @@ pub async fn reset(
     path: Result<Path<String>, PathRejection>,
     query: Result<Query<Resetting>, QueryRejection>,
 ) -> Result<Json<wire::Usage>, Problem> {
-    let Query(Resetting { kind, reason, by }) = query?;
-    let client = identify(&limiter, path?.0, kind)?;
+    let Query(Resetting { id, kind, reason, by }) = query?;
+    let Id(text) = Id::of(path?, id)?;
+    // A mistyped address would pass for a user, whose reset succeeds and frees nobody.
+    let kind = kind.or_else(|| is_meant_as_address(&limiter, &text).then_some(ClientKind::Address));
+    let client = identify(&limiter, text, kind)?;
     // One name for a whole IPv6 prefix, so that the audit trail can be searched for it.
     let subject = match &client {
         ClientId::Address(address) => {
@@ -64,6 +70,12 @@ pub async fn reset(
     Ok(report(&limiter, client).await)
 }
 
+fn is_meant_as_address(limiter: &Limiter, text: &str) -> bool {
+    let looks_like_one = text.matches(['.', ':']).count() >= 3
+        && text.chars().all(|c| c.is_ascii_hexdigit() || ".:/[] ".contains(c));
+    looks_like_one || !limiter.engine().policy().rules.iter().any(Rule::is_per_account)
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Raising {
@@ -76,10 +88,10 @@ pub struct Raising {
 
 pub async fn raise(
     State(limiter): State<Limiter>,
-    path: Result<Path<String>, PathRejection>,
+    Id(text): Id,
     body: Result<Json<Raising>, JsonRejection>,
 ) -> Result<Json<wire::Usage>, Problem> {
-    let ClientId::Address(address) = identify(&limiter, path?.0, None)? else {
+    let ClientId::Address(address) = identify(&limiter, text, None)? else {
         return Err(Problem::invalid(
             "that is not an address; raise a user with `tollgate account set` or /v1/accounts",
         ));

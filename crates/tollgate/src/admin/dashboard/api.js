@@ -73,8 +73,7 @@ export const get = (path, query = {}) => send("GET", withQuery(path, query));
 export const accountPath = (id, action = "") => withQuery(`accounts/-${action}`, { id });
 
 /** @param {import("./types.js").Client} client @param {Query} [query] */
-export const usagePath = ({ id, kind }, query) =>
-  withQuery(`usage/${encodeURIComponent(id)}`, { kind, ...query });
+export const usagePath = ({ id, kind }, query) => withQuery("usage/-", { id, kind, ...query });
 
 /** Trades a token, which is not kept, for a session. @param {string} secret @param {string} name */
 export async function signIn(secret, name) {

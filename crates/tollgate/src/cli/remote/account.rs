@@ -108,6 +108,19 @@ pub fn tier_and_rate(text: &str) -> Result<(String, Rate), String> {
     Ok((tier.trim().to_owned(), rate.parse()?))
 }
 
+/// `--limit` and `--remove-limit`, as the API takes them.
+pub fn limit_changes<'a>(
+    given: &'a [(String, Rate)],
+    removed: &'a [String],
+) -> anyhow::Result<BTreeMap<&'a String, Option<&'a Rate>>> {
+    let given = given.iter().map(|(tier, rate)| (tier, Some(rate)));
+    let mut limits = BTreeMap::new();
+    for (tier, rate) in given.chain(removed.iter().map(|tier| (tier, None))) {
+        ensure!(limits.insert(tier, rate).is_none(), "the tier {tier:?} is named twice");
+    }
+    Ok(limits)
+}
+
 fn contact(text: &str) -> Result<String, String> {
     if text.is_empty() { Ok(String::new()) } else { Ok(mail::address(text)?.to_string()) }
 }
@@ -129,7 +142,7 @@ impl Account {
             Action::Suspend { id, reason, contact } => {
                 // The suspension will then be refused, and must leave the contact as it was.
                 if contact.is_some() && show(&client, &id)?.suspension.is_none() {
-                    change(&client, &id, None, json!({ "contact": contact }))?;
+                    change(&client, &id, None, json!({ "contact": contact, "reason": reason }))?;
                 }
                 change(&client, &id, Some("suspend"), json!({ "reason": reason }))?
             }
@@ -151,13 +164,8 @@ impl Account {
 
 impl Set {
     fn body(&self) -> anyhow::Result<Value> {
-        let given = self.limit.iter().map(|(tier, rate)| (tier, Some(rate)));
-        let mut limits = BTreeMap::new();
-        for (tier, rate) in given.chain(self.remove_limit.iter().map(|tier| (tier, None))) {
-            ensure!(limits.insert(tier, rate).is_none(), "the tier {tier:?} is named twice");
-        }
         Ok(json!({
-            "limits": limits,
+            "limits": limit_changes(&self.limit, &self.remove_limit)?,
             "for": self.lasting.map(|period| period.to_string()),
             "contact": self.contact,
             "language": self.language,

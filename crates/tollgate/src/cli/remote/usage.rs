@@ -1,13 +1,11 @@
 //! `tollgate usage`.
 
-use std::collections::BTreeMap;
-
 use clap::{ArgGroup, Args, builder::NonEmptyStringValueParser};
 use serde_json::json;
 use tollgate_core::{counting::Rate, time::Period};
 
 use super::{
-    account::tier_and_rate,
+    account::{limit_changes, tier_and_rate},
     account_report::describe_act,
     instance::Instance,
     login_name,
@@ -50,18 +48,20 @@ pub struct Usage {
 impl Usage {
     pub fn run(self) -> anyhow::Result<()> {
         let (api, by) = (self.instance.client()?, login_name());
-        let (path, kind) = (["usage", &self.client], ("kind", self.user.then_some("user")));
-        let removed = self.remove_limit.iter().map(|tier| (tier, None));
-        let limits: BTreeMap<_, _> =
-            removed.chain(self.limit.iter().map(|(tier, rate)| (tier, Some(rate)))).collect();
+        let (path, kind) = (["usage", "-"], ("kind", self.user.then_some("user")));
+        let id = ("id", Some(self.client.as_str()));
+        let limits = limit_changes(&self.limit, &self.remove_limit)?;
         let usage: wire::Usage = if !limits.is_empty() {
             let lasting = self.lasting.map(|period| period.to_string());
             let body = json!({ "limits": limits, "for": lasting, "reason": self.reason, "by": by });
-            api.post(&["raises", &self.client], &[], &body)?
+            api.post(&["raises", "-"], &[id], &body)?
         } else if self.reset {
-            api.delete(&path, &[kind, ("by", by.as_deref()), ("reason", self.reason.as_deref())])?
+            api.delete(
+                &path,
+                &[id, kind, ("by", by.as_deref()), ("reason", self.reason.as_deref())],
+            )?
         } else {
-            api.get(&path, &[kind])?
+            api.get(&path, &[id, kind])?
         };
         if usage.local_view {
             note("the shared store is down, so these are one instance's own counts");

@@ -87,3 +87,11 @@ fn details_a_suspension_and_the_audit_trail_are_shown() {
     assert!(details[5].starts_with("read_day=2000/"));
     assert_eq!(events[2]["until"], ada["limits"][0]["until"]);
 }
+
+#[test]
+fn a_suspension_that_is_refused_leaves_the_contact_alone() {
+    let (site, reason) = (Site::start(&policy("")), "a".repeat(1001));
+    let suspend = ["account", "suspend", "ada", "--contact", "a@example.org", "--reason", &reason];
+    site.run(&suspend).assert_says(1, &["reason"]);
+    assert_eq!(account(&site, "ada")["contact"], account(&site, "bob")["contact"]);
+}

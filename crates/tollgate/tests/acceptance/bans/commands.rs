@@ -42,10 +42,22 @@ fn a_ban_is_added_listed_and_removed_and_the_audit_trail_says_who_and_why() {
 }
 
 #[test]
+fn a_ranges_ban_is_found_behind_longer_bans_on_its_ends() {
+    let site = Site::start(HIVE);
+    site.ban("198.51.100.0/23", "1h");
+    site.ban("198.51.100.0/25", "2h");
+    site.ban("198.51.100.255", "2h");
+    let covering = |range| column(&site.report(&["ban", "list", range])["bans"], "address");
+    assert_eq!(covering("198.51.100.0/24"), ["198.51.100.0/23"]);
+    assert_eq!(covering("198.51.100.64/26"), ["198.51.100.0/25"]);
+    assert!(covering("198.51.100.0/22").is_empty());
+}
+
+#[test]
 fn control_characters_stay_text() {
     let (site, text) = (Site::start(HIVE), "a\x1b[2J\nb\u{202e}");
     site.printed(&["ban", "add", CLIENT, "--reason", text]);
-    for command in [&["ban", "list"][..], &["usage", text, "--reset"], &["audit", text]] {
+    for command in [&["ban", "list"][..], &["usage", text, "--reset", "--user"], &["audit", text]] {
         let printed = site.printed(command);
         assert!(
             printed.contains(r"a\u{1b}[2J\nb\u{202e}") && !printed.contains('\x1b'),

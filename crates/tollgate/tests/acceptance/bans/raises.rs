@@ -33,9 +33,13 @@ fn a_raise_applies_to_the_count_so_far_and_outlives_a_restart() {
         (CLIENT, "api=4/min", "1h", "keeps its window"),
         (CLIENT, "api=4/h", "400d", "366 days"),
         ("ada", "api=4/h", "1h", "account set"),
+        ("..", "api=4/h", "1h", "account set"),
+        (CLIENT, "x\x1b[31m=4/h", "1h", r"x\u{1b}[31m"),
     ] {
         site.run(&["usage", client, "--limit", limit, "--for", lasting]).assert_says(1, &[cause]);
     }
+    let both = ["usage", CLIENT, "--limit", "api=4/h", "--for", "1h", "--remove-limit", "api"];
+    site.run(&both).assert_says(1, &["named twice"]);
 }
 
 #[test]

@@ -64,10 +64,12 @@ fn any_address_of_an_ipv6_prefix_names_it() {
 #[test]
 fn a_user_is_found_whatever_the_id_holds() {
     let site = Site::start(
-        "auth.api_keys.keys = { 'a/b c?%é' = 'first-key-0123456789', '10.0.0.1' = 'second-key-0123456789' }
+        "auth.api_keys.keys = { 'a/b c?%é' = 'first-key-0123456789', '10.0.0.1' = 'second-key-0123456789', '..' = 'third-key-0123456789' }
          [[rule]]\nname = 'read'\nwhen = 'authenticated'\nkey = 'user'\nlimit = '1/h'",
     );
-    for (key, id) in [("first", &["a/b c?%é"][..]), ("second", &["10.0.0.1", "--user"])] {
+    for (key, id) in
+        [("first", &["a/b c?%é"][..]), ("second", &["10.0.0.1", "--user"]), ("third", &[".."])]
+    {
         let read = call("GET /").header("X-API-Key", &format!("{key}-key-0123456789"));
         assert_eq!(site.statuses(&read, 2), [200, 429]);
         let usage = site.report(&[&["usage"], id].concat());
@@ -75,4 +77,18 @@ fn a_user_is_found_whatever_the_id_holds() {
         site.printed(&[&["usage", "--reset"], id].concat());
         assert_eq!(site.statuses(&read, 2), [200, 429]);
     }
+}
+
+#[test]
+fn a_mistyped_address_is_not_reset_as_a_user() {
+    let by_user = Site::start(
+        "auth.api_keys.keys = { ada = 'first-key-0123456789' }
+         rule = [{ name = 'read', key = 'user', limit = '1/h' }]",
+    );
+    for typed in ["127.0.0.1:80", "203.0.113.07", "[2001:db8::1]:80"] {
+        by_user.run(&["usage", typed, "--reset"]).assert_says(1, &[typed, "not an address"]);
+    }
+    by_user.printed(&["usage", "203.0.113.07", "--reset", "--user"]);
+    let by_address = Site::start("rule = [{ name = 'all', limit = '1/h' }]");
+    by_address.run(&["usage", "localhost", "--reset"]).assert_says(1, &["not an address"]);
 }

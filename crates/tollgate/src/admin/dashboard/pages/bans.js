@@ -12,7 +12,7 @@ export async function bans(query) {
   /** @type {Paged & {bans: Ban[], enforced: boolean}} */
   const { bans, enforced, next_cursor } = await get(
     "bans",
-    address ? { address } : { cursor: query.get("cursor"), limit: PAGE_SIZE },
+    address ? { address } : { order: "newest", cursor: query.get("cursor"), limit: PAGE_SIZE },
   );
   const rows = table(bans, (ban) => ban.address, [
     ["Address", ({ address }) => clientLink({ id: address, kind: "address" })],

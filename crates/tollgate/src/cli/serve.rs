@@ -5,14 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clap::{ArgGroup, Args, CommandFactory, error::ErrorKind};
+use clap::{ArgGroup, Args};
 use tollgate_core::{
     counting::Rate,
     policy::{List, Listen, StoreUrl, TrustedProxy, Upstream, settings::Settings},
 };
 use tollgate_limiter::PolicyFile;
 
-use super::{Cli, DEFAULT_POLICY, ProfileArgs};
+use super::{DEFAULT_POLICY, ProfileArgs, wrong_usage};
 use crate::{
     logging::LogArgs,
     server::{self, Source},
@@ -70,25 +70,16 @@ struct Overrides {
     workers: Option<NonZeroUsize>,
 }
 
-fn wrong_usage(message: &str) -> ! {
-    let mut cli = Cli::command();
-    cli.build();
-    cli.find_subcommand_mut("serve")
-        .expect("this command")
-        .error(ErrorKind::InvalidValue, message)
-        .exit()
-}
-
 impl Overrides {
     fn into_adjustment(self) -> impl Fn(&mut Settings) + Send + Sync {
         let upstream = self
             .upstream
             .as_deref()
-            .map(|url| url.parse::<Upstream>().unwrap_or_else(|why| wrong_usage(&why)));
+            .map(|url| url.parse::<Upstream>().unwrap_or_else(|why| wrong_usage("serve", &why)));
         let store = self
             .store
             .as_deref()
-            .map(|url| url.parse::<StoreUrl>().unwrap_or_else(|why| wrong_usage(&why)));
+            .map(|url| url.parse::<StoreUrl>().unwrap_or_else(|why| wrong_usage("serve", &why)));
         move |settings| {
             if !self.listen.is_empty() {
                 settings.proxy.listen = List(self.listen.clone());
@@ -119,6 +110,7 @@ impl Serve {
             None if fixed_text.is_some() => "--limit".into(),
             None if Path::new(DEFAULT_POLICY).exists() => DEFAULT_POLICY.into(),
             None => wrong_usage(
+                "serve",
                 "there is no tollgate.toml here\n\
                  run `tollgate init`, name a policy file, or give --upstream URL --limit 120/min",
             ),

@@ -101,13 +101,13 @@ impl Site<'_> {
 /// A few requests a second, in waves, and nobody near a limit.
 fn browse(site: &Site, visitors: &[Visitor]) {
     for step in 0u32.. {
-        let visitor = &visitors[below(visitors.len() as u32) as usize];
-        let (method, path) = match below(40) {
+        let visitor = &visitors[fastrand::usize(..visitors.len())];
+        let (method, path) = match fastrand::u32(..40) {
             0 if visitor.token.is_some() => (Method::POST, "/candidatures".into()),
             0 => (Method::POST, "/auth/login".into()),
             1..14 => (Method::GET, "/offres/search".into()),
             14..22 => (Method::GET, "/offres".into()),
-            _ => (Method::GET, format!("/offres/{}", 100 + below(400))),
+            _ => (Method::GET, format!("/offres/{}", fastrand::u32(100..500))),
         };
         site.call(visitor, method, &path);
         let lull = (step % 200).abs_diff(100);
@@ -130,7 +130,7 @@ fn guess_passwords(site: &Site) {
             pause(1_000, 4_000);
             site.log_in(&banned);
         }
-        let (guesser, mut patience) = (Visitor::guesser(host), 5 + below(20));
+        let (guesser, mut patience) = (Visitor::guesser(host), fastrand::u32(5..25));
         for _ in 0..OPENING_GUESSES {
             patience -= u32::from(site.log_in(&guesser) != Some(StatusCode::OK));
             if patience == 0 {
@@ -149,10 +149,6 @@ fn scrape(site: &Site, scraper: &Visitor) {
     }
 }
 
-fn below(bound: u32) -> u32 {
-    getrandom::u32().unwrap_or_default() % bound
-}
-
 fn pause(least_ms: u32, most_ms: u32) {
-    sleep(Duration::from_millis((least_ms + below(most_ms - least_ms)).into()));
+    sleep(Duration::from_millis(fastrand::u32(least_ms..most_ms).into()));
 }

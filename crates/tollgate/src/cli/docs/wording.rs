@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::ValueEnum;
+use indicatif::HumanCount;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use tollgate_core::time::{DAY, HOUR, MINUTE, Millis, SECOND};
 
@@ -44,9 +45,7 @@ impl Wording {
     }
 
     pub fn number(&self, number: u64) -> String {
-        let digits = number.to_string();
-        let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-        groups.collect::<Vec<_>>().join(&self.phrases["thousands_separator"])
+        HumanCount(number).to_string().replace(',', &self.phrases["thousands_separator"])
     }
 
     /// A number with its noun: "1,000 requests".

@@ -126,6 +126,14 @@ impl Limiter {
         ban.filter(|_| !self.engine().policy().clients.is_protected(address))
     }
 
+    /// The longest ban that holds for all of a network.
+    pub fn ban_on_network(&self, network: IpNet) -> Option<Ban> {
+        let wider = std::iter::successors(Some(network.trunc()), IpNet::supernet);
+        let bans = wider.filter_map(|own| self.0.registry.book.get(own, self.unix_now()));
+        let ban = bans.max_by_key(|ban| ban.until);
+        ban.filter(|_| !self.engine().policy().clients.protects_all_of(network))
+    }
+
     /// Networks under a ban. One that has ended may be counted until the next sweep.
     pub fn ban_count(&self) -> usize {
         self.0.registry.book.len()

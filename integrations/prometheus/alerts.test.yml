@@ -39,6 +39,18 @@ tests:
         eval_time: 30m
         exp_samples: [{ labels: '{instance="bad"}', value: 1 }]
 
+  - name: StoreMayEvict
+    interval: 1m
+    input_series:
+      - series: 'tollgate_store_may_evict{job="tollgate", instance="bad"}'
+        values: 1x5
+      - series: 'tollgate_store_may_evict{job="tollgate", instance="good"}'
+        values: 0x5
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="TollgateStoreMayEvict", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{ labels: '{instance="bad"}', value: 1 }]
+
   - name: StoreSlow
     interval: 1m
     input_series:

@@ -11,10 +11,11 @@ use std::{
 };
 
 use http::HeaderName;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use smallvec::SmallVec;
 
 use crate::{
+    access_log::redacted,
     identity::digest,
     text::{deserialize_from_str, suggest},
 };
@@ -67,7 +68,16 @@ impl Key {
         Self::Text(labelled(label, &canonical(value), secret))
     }
 
-    /// The form for logs. A digest is the same everywhere, so guesses at a password could be tried
+    /// The form for reports, without a path's segment that may be a token.
+    pub fn redacted(&self) -> String {
+        let hide = |part: &str| match part.strip_prefix("path=") {
+            Some(segment) if may_be_token(segment) => "path=…".to_owned(),
+            _ => part.to_owned(),
+        };
+        self.to_string().split(',').map(hide).collect::<Vec<_>>().join(",")
+    }
+
+    /// The same for logs. A digest is alike everywhere, so guesses at a password could be tried
     /// against it: each is hashed again, under a secret that never leaves this process.
     pub fn masked(&self) -> String {
         static SECRET: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -75,7 +85,7 @@ impl Key {
             Some((label, digest)) => format!("{label}#{:016x}", SECRET.hash_one(digest)),
             None => part.to_owned(),
         };
-        self.to_string().split(',').map(mask).collect::<Vec<_>>().join(",")
+        self.redacted().split(',').map(mask).collect::<Vec<_>>().join(",")
     }
 
     /// The key that user `to` has where user `from` has this one.
@@ -106,6 +116,12 @@ impl fmt::Display for Key {
             Self::Text(text) => f.write_str(&String::from_utf8_lossy(text)),
         }
     }
+}
+
+/// Whether a path would be masked there. A key has lost its capitals, so it is taken to have had some.
+fn may_be_token(escaped: &str) -> bool {
+    let segment = percent_decode_str(escaped).map(|byte| byte.to_ascii_uppercase());
+    redacted(&b"/".iter().copied().chain(segment).collect::<Vec<_>>()).contains('…')
 }
 
 #[inline(always)]

@@ -88,9 +88,8 @@ fn a_rotated_key_is_taken_up_after_the_origin_has_changed_a_tier() {
     let provider = Provider::publishing(&[old.jwk()]);
     let site = provider.site();
     let token = std::fs::read_to_string(site.launch.path("tollgate-state/site-token")).unwrap();
-    let tiers = call("GET /v1/site/tiers").bearer(token.trim()).send(site.admin).json();
-    let name = tiers["tiers"].as_object().unwrap().keys().last().unwrap();
-    let change = json!({ "tiers": { name: { "limit": 5000, "window": 3600 } } }).to_string();
+
+    let change = json!({ "tiers": { "strangers": { "limit": 4000, "window": 3600 } } }).to_string();
     let put = call("PUT /v1/site/tiers").bearer(token.trim()).body("application/json", change);
     assert_eq!(put.send(site.admin).status, 200);
     provider.publish(&[new.jwk()]);

@@ -19,7 +19,13 @@ libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
     let (quotas, wait, _) = within((64 << 10) + 512 * lines.len(), || {
         (read.quotas(), read.retry_after(), read.is_cached())
     });
-    assert!(quotas.iter().map(|quota| quota.reset).chain(wait).all(|time| time <= LONGEST));
+    assert!(
+        quotas
+            .iter()
+            .flat_map(|quota| [quota.reset, quota.refill])
+            .chain(wait)
+            .all(|time| time <= LONGEST)
+    );
 
     // Whatever else a response holds, a well-formed wait and quota are obeyed.
     let seconds = Duration::from_secs(lines.len() as u64);
@@ -27,7 +33,9 @@ libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
     map.insert("retry-after", seconds.as_secs().into());
     map.insert("ratelimit", format!("\"own\";r=3;t={}", seconds.as_secs()).parse().unwrap());
     let read = Headers::new(&map, now);
-    assert_eq!(read.retry_after(), Some(seconds));
-    let own = subject::Quota { name: "own".to_owned(), remaining: 3, reset: seconds };
-    assert!(read.quotas().contains(&own));
+    assert_eq!(subject::retry_after(&map), Some(seconds));
+    let is_own = |quota: &subject::Quota| {
+        (&*quota.name, quota.remaining, quota.reset) == ("own", 3, seconds)
+    };
+    assert!(read.quotas().iter().any(is_own));
 });

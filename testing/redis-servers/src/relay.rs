@@ -1,7 +1,10 @@
 use std::{
     io::{Read, Write},
     net::{Shutdown, SocketAddr, TcpListener, TcpStream},
-    sync::{Arc, Condvar, Mutex},
+    sync::{
+        Arc, Condvar, Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
     thread,
 };
 
@@ -13,6 +16,8 @@ pub enum Flow {
     Pass,
     /// Until the flow changes.
     Hold,
+    /// The same, on the first so many connections only.
+    HoldFirst(usize),
     /// Closes the connection that they came on.
     Cut,
     /// Passes them, and holds the replies from the first call that has this text.
@@ -26,13 +31,15 @@ type Flows = Arc<(Mutex<Option<[Flow; 2]>>, Condvar)>;
 pub struct Relay {
     address: SocketAddr,
     flows: Flows,
+    opened: Arc<AtomicUsize>,
 }
 
 impl Relay {
     pub fn to(server: &Server) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let flows = Arc::new((Mutex::new(Some([Flow::Pass; 2])), Condvar::new()));
-        let relay = Self { address: listener.local_addr().unwrap(), flows: flows.clone() };
+        let (address, opened) = (listener.local_addr().unwrap(), Arc::new(AtomicUsize::new(0)));
+        let relay = Self { address, flows: flows.clone(), opened: opened.clone() };
         let target = server.address();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -40,10 +47,11 @@ impl Relay {
                     return;
                 }
                 let Ok(server) = TcpStream::connect(&target) else { continue };
+                let number = opened.fetch_add(1, SeqCst);
                 let calls = (client.try_clone().unwrap(), server.try_clone().unwrap());
                 for (way, (from, to)) in [calls, (server, client)].into_iter().enumerate() {
                     let flows = flows.clone();
-                    thread::spawn(move || carry(from, to, way, &flows));
+                    thread::spawn(move || carry(from, to, number, way, &flows));
                 }
             }
         });
@@ -52,6 +60,10 @@ impl Relay {
 
     pub fn url(&self) -> String {
         format!("redis://{}", self.address)
+    }
+
+    pub fn holding_open_connections(&self) -> Flow {
+        Flow::HoldFirst(self.opened.load(SeqCst))
     }
 
     pub fn set(&self, calls: Flow, replies: Flow) {
@@ -64,12 +76,14 @@ impl Relay {
     }
 }
 
-fn carry(mut from: TcpStream, mut to: TcpStream, way: usize, flows: &Flows) {
+fn carry(mut from: TcpStream, mut to: TcpStream, number: usize, way: usize, flows: &Flows) {
     let _ = to.set_nodelay(true);
     let mut bytes = [0; 16384];
     while let Ok(length @ 1..) = from.read(&mut bytes) {
-        let is_held =
-            |flows: &mut Option<[Flow; 2]>| flows.is_some_and(|both| both[way] == Flow::Hold);
+        let is_held = |flows: &mut Option<[Flow; 2]>| match flows.map(|both| both[way]) {
+            Some(Flow::HoldFirst(count)) => number < count,
+            flow => flow == Some(Flow::Hold),
+        };
         let flow =
             flows.1.wait_while(flows.0.lock().unwrap(), is_held).unwrap().map(|both| both[way]);
         if let Some(Flow::PassUntil(text)) = flow

@@ -95,10 +95,12 @@ impl Batch {
         common: &Common,
         virtual_time: Option<Millis>,
     ) -> Self {
-        let needed = jobs.iter().flat_map(|job| {
-            let counters =
-                job.checks.iter().flat_map(|check| check.markers().iter().chain([check]));
-            counters.map(|check| job.binding.account(check))
+        // Any reply overwrites the mirror, from which the counter's debt is worked out.
+        let refunded = items.iter().map(|item| (&item.binding, &item.check));
+        let asked =
+            jobs.iter().flat_map(|job| job.checks.iter().map(|check| (&job.binding, check)));
+        let needed = refunded.chain(asked).flat_map(|(binding, check)| {
+            check.markers().iter().chain([check]).map(|check| binding.account(check))
         });
         for ((name, key), debt) in common.ledger.take(needed, riders) {
             let binding = common.binding();

@@ -23,7 +23,27 @@ use crate::Places;
 /// For each check, what is now owed to the store, if it was charged here.
 pub(super) type Owed = SmallVec<[Option<u32>; 4]>;
 
+impl SharedRule {
+    fn without_count(&self, refuses: bool) -> Standing {
+        match refuses && self.mode == Mode::Enforce {
+            true => Standing { refused: true, remaining: 0, reset: SECOND, ..Standing::UNCOUNTED },
+            false => Standing::UNCOUNTED,
+        }
+    }
+}
+
 impl Job {
+    /// Answers a request that the store has no time for. Counting it here would let a flood
+    /// switch off the shared count, so only `on_failure = "allow"` lets it pass.
+    #[cold]
+    pub fn shed(self, common: &Common) {
+        common.health.note_fallback();
+        let rules = self.checks.iter().map(|check| &self.binding.rules[check.rule]);
+        let standings = rules.map(|rule| rule.without_count(rule.on_failure != OnFailure::Allow));
+        drop(self.places);
+        let _ = self.answer.send(standings.collect());
+    }
+
     /// Answers a request of which the store has not decided every check. Those that it has
     /// decided stand, `on_failure` decides the others, and the request is charged to all or none.
     #[cold]
@@ -78,11 +98,9 @@ impl Binding {
         common: &Common,
     ) -> (Standings, Owed) {
         common.health.note_fallback();
-        let uncounted = |check: &Check| match &self.rules[check.rule] {
-            SharedRule { on_failure: OnFailure::Refuse, mode: Mode::Enforce, .. } => {
-                Standing { refused: true, remaining: 0, reset: SECOND, ..Standing::UNCOUNTED }
-            }
-            _ => Standing::UNCOUNTED,
+        let uncounted = |check: &Check| {
+            let rule = &self.rules[check.rule];
+            rule.without_count(rule.on_failure == OnFailure::Refuse)
         };
         let mut standings: Standings = checks.iter().map(uncounted).collect();
         let mut owed: Owed = checks.iter().map(|_| None).collect();

@@ -157,6 +157,7 @@ impl Node {
                         address: self.address.clone(),
                         flight: flight.clone(),
                         position: replies - 1,
+                        deadline: terms.deadline,
                         patience: terms.timeout,
                     })
                 }));

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, Shared};
 use redis::{ErrorKind, RedisError, RedisResult, Value};
+use tokio::time::{Instant, timeout_at};
 use tollgate_core::policy::ServerAddress;
 
 use super::{
@@ -43,7 +44,9 @@ pub(super) struct Late {
     pub flight: Shared<Flight>,
     /// Of its reply among the pipeline's.
     pub position: usize,
-    /// How long the reply is waited for, once the store is back.
+    /// Until then, the server may still run it.
+    pub deadline: Instant,
+    /// How long the reply is waited for past that, once the store is back.
     pub patience: Duration,
 }
 
@@ -99,7 +102,8 @@ impl Outcome {
 impl Late {
     pub async fn wait(&self) {
         if self.flight.peek().is_none() {
-            let _ = tokio::time::timeout(self.patience, self.flight.clone()).await;
+            let until = self.deadline.max(Instant::now()) + self.patience;
+            let _ = timeout_at(until, self.flight.clone()).await;
         }
     }
 

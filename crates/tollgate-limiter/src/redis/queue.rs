@@ -124,7 +124,7 @@ fn unless_spared(job: Job, now: Millis, common: &Common) -> Option<Job> {
     if u128::from(now.saturating_sub(job.queued_at)) <= several(job.binding.timeout).as_millis() {
         return Some(job);
     }
-    job.fall_back(now, common);
+    job.shed(common);
     None
 }
 

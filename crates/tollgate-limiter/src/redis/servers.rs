@@ -101,6 +101,9 @@ impl Servers {
     /// Keeps up with the store between queries. After an error, connect again.
     pub fn refresh(&mut self) -> Result<(), String> {
         self.mend();
+        if self.layout.is_down() {
+            return Err(self.layout.problems());
+        }
         self.sentinel_watch.try_join_next().map_or(Ok(()), |_| Err(FAILOVER.to_owned()))
     }
 
@@ -142,8 +145,10 @@ impl Servers {
                 self.layout.node(one.shard).inspect_err(skip).is_ok()
             });
             pending.sort_by_key(|one| (one.shard, one.call));
-            // Whatever sent a call back, the server that gets it now may lack the script.
-            let answers = self.send(calls, &pending, attempt > 0, terms).await;
+            // Whatever sent a call back, the server that gets it now may lack the script. Among
+            // several batches, one that came back for the script could run after a later one.
+            let with_source = attempt > 0 || calls.last().is_some_and(|(batch, _)| *batch > 0);
+            let answers = self.send(calls, &pending, with_source, terms).await;
             for (mut one, answer) in std::mem::take(&mut pending).into_iter().zip(answers) {
                 let answerer = one.shard;
                 let should_retry = self.follow_up(&mut one, &answer, terms.deadline).await;

@@ -47,6 +47,16 @@ fn strikes_are_summed_over_instances_on_a_cluster() {
 }
 
 #[test]
+fn a_look_at_no_counters_while_the_store_is_full_does_not_stop_the_sharing() {
+    let server = Server::start();
+    let pair = pair(&server.url());
+    server.run("CONFIG SET maxmemory 1");
+    crate::support::block_on(pair[0].0.usage(&ClientId::User("ann".into())));
+    server.run("CONFIG SET maxmemory 0");
+    exchange(&pair);
+}
+
+#[test]
 fn strikes_that_have_aged_out_are_not_summed() {
     let server = Server::start();
     let pair = pair(&server.url());

@@ -72,7 +72,7 @@ async fn a_backlog_gets_no_more_places_than_there_are() {
 }
 
 #[tokio::test]
-async fn what_has_waited_too_long_behind_full_trips_falls_back_and_is_reported() {
+async fn what_has_waited_too_long_behind_full_trips_is_turned_away_and_spends_nothing() {
     let (server, clock) = (Server::start(), Clock::virtual_at(START));
     let relay = Relay::to(&server);
     let text = rule("a", "limit = '1/h'\non_failure = 'local'");
@@ -86,13 +86,60 @@ async fn what_has_waited_too_long_behind_full_trips_falls_back_and_is_reported()
         relay.set(Flow::Pass, Flow::Pass);
     };
     let (decisions, ()) = tokio::join!(burst(&limiter, 0..TRIP + 100), slow_answer);
-    assert_eq!(passed(&decisions).len(), decisions.len());
-    // The report goes no later than the next request.
-    burst(&limiter, [2 * TRIP].into_iter()).await;
+    assert_eq!(passed(&decisions), Vec::from_iter(0..TRIP as usize));
+    assert!(decisions[TRIP as usize..].iter().all(|decision| decision.standings[0].uncounted));
     let StoreStatus { decided, fallbacks, outages, .. } = status(&limiter);
-    assert_eq!((decided, fallbacks, outages), (u64::from(TRIP) + 1, 100, 0));
+    assert_eq!((decided, fallbacks, outages), (u64::from(TRIP), 100, 0));
+    assert_eq!(passed(&burst(&limiter, TRIP..TRIP + 100).await).len(), 100);
+}
+
+/// Until the store is back, and has heard all that is owed.
+async fn await_recovery(limiter: &Limiter) {
+    let since = Instant::now();
+    while status(limiter).problem.is_some() || status(limiter).unreported > 0 {
+        assert!(since.elapsed().as_secs() < 40, "{:?}", status(limiter));
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    burst(limiter, [u32::from(u16::MAX)].into_iter()).await;
+}
+
+#[tokio::test]
+async fn a_trip_that_stalls_while_a_new_connection_works_is_counted_once() {
+    let (server, clock) = (Server::start(), Clock::virtual_at(START));
+    let relay = Relay::to(&server);
+    let text = rule("a", "limit = '2/h'\non_failure = 'local'");
+    let hasty = shared(&relay.url(), "rl").replace("10s", "600ms");
+    let limiter = on_this_thread(&(hasty + &text), &clock).await;
+    let stalled = relay.holding_open_connections();
+    relay.set(stalled, Flow::Pass);
+    assert_eq!(passed(&burst(&limiter, 0..2500).await).len(), 2500);
+    // Past one more timeout, and short of the last batches' deadlines.
+    tokio::time::sleep(Duration::from_millis(1200)).await;
+    relay.set(Flow::Pass, stalled);
+    tokio::time::sleep(Duration::from_millis(200)).await;
+    await_recovery(&limiter).await;
     let other = on_this_thread(&(shared(&server.url(), "rl") + &text), &clock).await;
-    assert_eq!(passed(&burst(&other, TRIP..TRIP + 101).await), [100]);
+    assert_eq!(passed(&burst(&other, 0..2500).await).len(), 2500);
+}
+
+#[tokio::test]
+async fn a_refund_ahead_of_many_debts_keeps_its_own() {
+    let (server, clock) = (Server::start(), Clock::virtual_at(START));
+    let relay = Relay::to(&server);
+    let text = rule("a", "limit = '2/h'\non_failure = 'local'\nrefund_on = '5xx'");
+    let limiter = on_this_thread(&(shared(&relay.url(), "rl") + &text), &clock).await;
+    let before = burst(&limiter, 0..20).await;
+    relay.set(Flow::Cut, Flow::Cut);
+    burst(&limiter, 20..2000).await;
+    for mut decision in before {
+        let status = http::StatusCode::BAD_GATEWAY;
+        limiter.engine().settle(&mut decision, status, &http::HeaderMap::new()).await;
+    }
+    assert_eq!(passed(&burst(&limiter, (0..20).chain(0..20)).await).len(), 40);
+    relay.set(Flow::Pass, Flow::Pass);
+    await_recovery(&limiter).await;
+    let other = on_this_thread(&(shared(&server.url(), "rl") + &text), &clock).await;
+    assert!(passed(&burst(&other, 0..20).await).is_empty());
 }
 
 #[tokio::test]
@@ -106,12 +153,7 @@ async fn a_backlog_whose_replies_are_late_is_counted_once() {
     assert_eq!(passed(&burst(&limiter, 0..2000).await).len(), 2000);
     assert_eq!(status(&limiter).fallbacks, 2000);
     relay.set(Flow::Pass, Flow::Pass);
-    let since = Instant::now();
-    while status(&limiter).problem.is_some() || status(&limiter).unreported > 0 {
-        assert!(since.elapsed().as_secs() < 40, "{:?}", status(&limiter));
-        tokio::time::sleep(Duration::from_millis(5)).await;
-    }
-    burst(&limiter, [2000].into_iter()).await;
+    await_recovery(&limiter).await;
     let other = on_this_thread(&(shared(&server.url(), "rl") + &text), &clock).await;
     let decisions = burst(&other, (0..4000).map(|turn| turn % 2000)).await;
     assert_eq!(passed(&decisions), Vec::from_iter(0..2000));

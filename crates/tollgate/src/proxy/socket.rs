@@ -1,7 +1,6 @@
 //! One type for TCP, Unix and TLS streams, on either side.
 
 use std::{
-    cell::RefCell,
     io::{self, IoSlice},
     pin::Pin,
     task::{Context, Poll},
@@ -13,13 +12,6 @@ use tokio::{
 };
 use tokio_rustls::TlsStream;
 use tollgate_core::Peer;
-
-/// Up to this size, copying a head and its body together and one `send` cost less than a `writev`.
-const WORTH_JOINING: usize = 4096;
-
-thread_local! {
-    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-}
 
 pub enum Socket {
     Tcp(TcpStream),
@@ -75,20 +67,11 @@ impl AsyncWrite for Socket {
         cx: &mut Context,
         pieces: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        if let [only] = pieces {
-            return self.poll_write(cx, only);
+        match pieces {
+            // A `send` costs less than a `writev`.
+            [only] => self.poll_write(cx, only),
+            _ => with_stream!(self, stream => Pin::new(stream).poll_write_vectored(cx, pieces)),
         }
-        // TLS makes one record of the pieces itself.
-        if matches!(*self, Self::Tls(_))
-            || pieces.iter().map(|piece| piece.len()).sum::<usize>() > WORTH_JOINING
-        {
-            return with_stream!(self, stream => Pin::new(stream).poll_write_vectored(cx, pieces));
-        }
-        JOINED.with_borrow_mut(|joined| {
-            joined.clear();
-            pieces.iter().for_each(|piece| joined.extend_from_slice(piece));
-            self.poll_write(cx, joined)
-        })
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {

@@ -99,8 +99,9 @@ impl AsyncWrite for ClientStream {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
+    /// In clear, hyper then joins a head and its body, which is cheaper for the usual small response.
     fn is_write_vectored(&self) -> bool {
-        true
+        matches!(self.socket, Socket::Tls(_))
     }
 
     fn poll_write_vectored(

@@ -41,6 +41,10 @@ impl Queue {
         Self { inbox, next: None, has_backlog: false }
     }
 
+    pub fn len(&self) -> usize {
+        self.inbox.len() + usize::from(self.next.is_some())
+    }
+
     /// Waits until there is work. `None` once the limiter is gone.
     pub async fn ready(&mut self) -> Option<()> {
         self.next = Some(self.pop().await?);

@@ -96,6 +96,9 @@ fn carry(mut from: TcpStream, mut to: TcpStream, number: usize, way: usize, flow
             break;
         }
     }
+    // A close that overtook held replies would make the server drop the calls that it has yet to read.
+    let holds_replies = |flows: &mut Option<[Flow; 2]>| matches!(flows, Some([_, Flow::HoldFirst(count)]) if number < *count);
+    drop(flows.1.wait_while(flows.0.lock().unwrap(), holds_replies));
     let _ = to.shutdown(Shutdown::Both);
 }
 

@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::headers::Quota;
+use crate::{
+    headers::Quota,
+    route::{Family, Route},
+};
 
 /// Resets are whole seconds, so two that are this close are the same window's.
 const ROUNDING: Duration = Duration::from_secs(1);
 /// How long a request that was sent to learn the quota may keep the others waiting.
 const SCOUT_PATIENCE: Duration = Duration::from_secs(1);
-/// How long a wait that two routes were told holds back all the others. Only a guess says that it
-/// is the whole host's, so one request then checks: seldom enough to earn no ban.
+/// How long a wait that two routes were told holds back those like them. Only a guess says that
+/// they share it, so one request then checks: seldom enough to earn no ban.
 const RECHECK: Duration = Duration::from_secs(5 * 60);
 const MOST_WINDOWS: usize = 32;
-
-/// A digest of a request's method and path.
-pub(crate) type Route = u64;
 
 #[derive(Default)]
 pub(crate) struct Budget {
@@ -25,8 +25,8 @@ pub(crate) struct Budget {
     /// The quota is known: a response has come since a window last ended.
     is_current: bool,
     last_sent: Option<Instant>,
-    /// No route is tried before then.
-    closed_until: Option<Instant>,
+    /// None of these routes is tried before then.
+    closed: Vec<(Family, Instant)>,
 }
 
 struct Window {
@@ -68,7 +68,7 @@ impl Budget {
         let before = self.windows.len();
         self.windows.retain(|window| window.ends > now);
         self.is_current &= self.windows.len() == before;
-        self.is_current &= self.closed_until.take_if(|until| *until <= now).is_none();
+        self.is_current &= self.closed.extract_if(.., |(_, until)| *until <= now).count() == 0;
 
         // A request in flight may not have been counted yet.
         let full = || self.windows.iter().filter(|window| window.remaining <= self.in_flight);
@@ -77,7 +77,7 @@ impl Budget {
         {
             return Next::Spent(window.ends - now);
         }
-        if let Some(until) = self.closed_until {
+        if let Some(&(_, until)) = self.closed.iter().find(|(family, _)| family.has(route)) {
             return if until > deadline { Next::Spent(until - now) } else { Next::AskAt(until) };
         }
         // A long wait is most often another route's, such as a daily limit. That is worth a try.
@@ -114,7 +114,10 @@ impl Budget {
             };
             if let Some(known) = self.windows.iter().find(is_shared) {
                 let until = known.ends.min(ends).min(now + RECHECK);
-                self.closed_until = self.closed_until.max(Some(until));
+                if self.closed.len() == MOST_WINDOWS {
+                    self.closed.remove(0);
+                }
+                self.closed.push((route.family_with(known.route), until));
             }
             self.learn(wait, now);
         }

@@ -11,8 +11,9 @@ use tokio::{
 };
 
 use crate::{
-    budget::{Budget, Next, Route},
+    budget::{Budget, Next},
     headers::Headers,
+    route::Route,
 };
 
 pub(crate) struct Host {

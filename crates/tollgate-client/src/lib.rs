@@ -27,6 +27,7 @@ mod error;
 mod headers;
 mod host;
 mod pacer;
+mod route;
 
 pub use reqwest_middleware::{ClientWithMiddleware, Error};
 

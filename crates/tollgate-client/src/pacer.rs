@@ -1,11 +1,6 @@
 //! The middleware: its settings, and one request's attempts.
 
-use std::{
-    collections::HashMap,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use http::{Extensions, StatusCode};
 use parking_lot::Mutex;
@@ -13,7 +8,7 @@ use reqwest::{Request, Response, Url};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, Error, Middleware, Next};
 use tokio::sync::Semaphore;
 
-use crate::{GaveUp, Reason, host::Host};
+use crate::{GaveUp, Reason, host::Host, route::Route};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(16);
@@ -119,8 +114,7 @@ impl Middleware for Pacer {
         next: Next<'_>,
     ) -> Result<Response, Error> {
         let host = self.host(request.url());
-        let route = BuildHasherDefault::<DefaultHasher>::new()
-            .hash_one((request.method(), request.url().path()));
+        let route = Route::new(request.method(), request.url().path());
         let (mut patience, mut attempts, mut refusal) = (self.max_wait, 0, None);
         let (reason, retry_after) = loop {
             let flight = match host.take_off(route, &mut patience).await {

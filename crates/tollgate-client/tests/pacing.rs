@@ -238,7 +238,7 @@ async fn a_long_limit_on_many_paths_is_not_run_into() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_daily_limit_on_each_id_stops_other_routes_for_minutes_only() {
+async fn a_daily_limit_on_each_id_stops_only_routes_like_it_and_for_minutes_only() {
     let rule = "[[rule]]\nname = 'view'\nmatch = '/view/{id}'\nkey = 'path.id'\nlimit = '1/24h'";
     let server = Server::limiting(rule, 1);
     let client = server.client(Pacer::new());
@@ -246,11 +246,12 @@ async fn a_daily_limit_on_each_id_stops_other_routes_for_minutes_only() {
         server.answer(path).await;
         get(&client, &format!("api.test{path}")).await.unwrap_err();
     }
-    let error = get(&client, "api.test/a").await.unwrap_err();
+    send_from_tasks(&client, 2, 2).await;
+    let error = get(&client, "api.test/view/3").await.unwrap_err();
     let wait = GaveUp::within(&error).unwrap().retry_after.unwrap();
     assert!(wait <= 300 * SECOND);
     sleep(wait).await;
-    send_from_tasks(&client, 2, 2).await;
+    get(&client, "api.test/view/3").await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]

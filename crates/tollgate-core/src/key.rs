@@ -11,11 +11,11 @@ use std::{
 };
 
 use http::HeaderName;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use smallvec::SmallVec;
 
 use crate::{
-    access_log::redacted,
+    access_log::redact::may_be_token,
     identity::digest,
     text::{deserialize_from_str, suggest},
 };
@@ -71,7 +71,10 @@ impl Key {
     /// The form for reports, without a path's segment that may be a token.
     pub fn redacted(&self) -> String {
         let hide = |part: &str| match part.strip_prefix("path=") {
-            Some(segment) if may_be_token(segment) => "path=…".to_owned(),
+            // A key has lost its capitals, so it is taken to have had some.
+            Some(segment) if may_be_token(segment.to_ascii_uppercase().as_bytes()) => {
+                format!("path#{}", hex::encode(&digest(segment.as_bytes())[..8]))
+            }
             _ => part.to_owned(),
         };
         self.to_string().split(',').map(hide).collect::<Vec<_>>().join(",")
@@ -116,12 +119,6 @@ impl fmt::Display for Key {
             Self::Text(text) => f.write_str(&String::from_utf8_lossy(text)),
         }
     }
-}
-
-/// Whether a path would be masked there. A key has lost its capitals, so it is taken to have had some.
-fn may_be_token(escaped: &str) -> bool {
-    let segment = percent_decode_str(escaped).map(|byte| byte.to_ascii_uppercase());
-    redacted(&b"/".iter().copied().chain(segment).collect::<Vec<_>>()).contains('…')
 }
 
 #[inline(always)]

@@ -62,10 +62,10 @@ impl Auth {
         from_proxy().or_else(from_token).or_else(from_api_key).filter(|id| id.len() <= LONGEST_USER)
     }
 
-    /// Whether a header that names users has several lines. The origin may believe any of them.
+    /// Whether a header that names users has lines that differ. The origin may believe any of them.
     #[inline]
     pub(crate) fn is_repeated(&self, client: &Client, headers: &HeaderMap) -> bool {
-        let repeats = |name: &HeaderName| headers.get_all(name).iter().nth(1).is_some();
+        let repeats = |name: &HeaderName| has_different_lines(headers, name);
         headers.len() > headers.keys_len()
             && (self.proxy_header_of(client).is_some_and(repeats)
                 || self.jwt.is_some() && repeats(&AUTHORIZATION)
@@ -78,11 +78,17 @@ impl Auth {
     }
 }
 
-/// A repeated credential proves nothing: the origin may read the other one.
+fn has_different_lines(headers: &HeaderMap, name: &HeaderName) -> bool {
+    let mut lines = headers.get_all(name).iter();
+    lines.next().is_some_and(|first| lines.any(|line| line != first))
+}
+
+/// One of two credentials proves nothing: the origin may read the other.
 fn sole_value<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a [u8]> {
     let mut lines = headers.get_all(name).iter();
-    let value = lines.next()?.as_bytes().trim_ascii();
-    (lines.next().is_none() && !value.is_empty()).then_some(value)
+    let first = lines.next()?;
+    let value = first.as_bytes().trim_ascii();
+    (lines.all(|line| line == first) && !value.is_empty()).then_some(value)
 }
 
 fn bearer(value: &[u8]) -> Option<&[u8]> {

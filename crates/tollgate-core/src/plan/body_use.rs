@@ -11,6 +11,9 @@ use crate::{
     rule::{Mode, Rule},
 };
 
+/// Held past the searched part of a body, for a value that starts just inside it.
+const VALUE_MARGIN: usize = 1024;
+
 impl Rule {
     pub(crate) fn reads_body(&self, framework: Framework) -> bool {
         self.parts().any(|part| part.reads_body(framework))
@@ -48,11 +51,17 @@ impl Policy {
         };
         // A field of the body may yet change the method.
         let is_any_method = body_use.needed.is_some();
-        let reads_body = |rule: &Rule, pattern: &Pattern, method: &Method| {
-            rule.reads_body(self.framework) && (is_any_method || pattern.accepts(method))
-        };
-        if self.has_body_rules && self.may_reach(request, reads_body) {
-            body_use.needed = body_use.needed.max(Some(fields::MAX_BYTES));
+        if self.has_body_rules {
+            self.visit_routes(request, |rule, pattern, method| {
+                if rule.reads_body(self.framework) && (is_any_method || pattern.accepts(method)) {
+                    body_use.needed = body_use.needed.max(Some(fields::MAX_BYTES + VALUE_MARGIN));
+                    for part in rule.parts().filter(|part| part.reads_body(self.framework)) {
+                        if let (KeyPart::Path(name), Some(guard)) = (part, &mut body_use.guard) {
+                            guard.add_key_field(name);
+                        }
+                    }
+                }
+            });
         }
         Ok(body_use)
     }
@@ -80,35 +89,35 @@ impl Policy {
     }
 
     fn body_use_for_routing(&self, request: &Request) -> Result<BodyUse, BadRequest> {
-        let only_by_override =
-            |_: &Rule, pattern: &Pattern, _: &Method| pattern.takes_post_only_by_override();
+        let may_be_overridden = || {
+            let mut found = false;
+            self.visit_routes(request, |_, pattern, _| {
+                found |= pattern.takes_post_only_by_override()
+            });
+            found
+        };
         match self.framework {
             Framework::WordPress => reading::wordpress_body_use(request, &self.base_path),
-            Framework::Spring
-                if request.method == Method::POST && self.may_reach(request, only_by_override) =>
-            {
+            Framework::Spring if request.method == Method::POST && may_be_overridden() => {
                 reading::spring_body_use(request)
             }
             _ => Ok(BodyUse::default()),
         }
     }
 
-    /// Whether the path of any reading fits a pattern that is `wanted`.
-    fn may_reach(
-        &self,
-        request: &Request,
-        wanted: impl Fn(&Rule, &Pattern, &Method) -> bool,
-    ) -> bool {
-        let reaches = |reading: &reading::Reading| {
+    /// Shows `visit` each pattern that fits the path of a reading, with that reading's method.
+    fn visit_routes(&self, request: &Request, mut visit: impl FnMut(&Rule, &Pattern, &Method)) {
+        let mut readings = reading::Readings::new();
+        if reading::read(self.framework, &self.base_path, request, &mut readings).is_err() {
+            return;
+        }
+        for reading in &readings {
             let mut routes = Routes::new();
             self.router.find_routes(&reading.path, &mut routes);
-            routes.iter().any(|route| {
+            for route in routes {
                 let rule = &self.rules[route.rule as usize];
-                wanted(rule, &rule.patterns[route.pattern as usize], &reading.method)
-            })
-        };
-        let mut readings = reading::Readings::new();
-        reading::read(self.framework, &self.base_path, request, &mut readings).is_ok()
-            && readings.iter().any(reaches)
+                visit(rule, &rule.patterns[route.pattern as usize], &reading.method);
+            }
+        }
     }
 }

@@ -58,11 +58,13 @@ impl Policy {
                                 add("path", number.to_string().as_bytes(), false)?;
                             }
                         }
-                        // An id that may be hidden counts as a missing one, so that large uploads still pass.
                         match in_body.doubt {
-                            Some(many @ BadRequest::TooManyReadings) => return Err(many),
-                            Some(_) => add("path", b"", false)?,
                             None => {}
+                            // A guard watches the rest of it.
+                            Some(BadRequest::BodyTooLarge) if fields::is_upload(request) => {}
+                            Some(many @ BadRequest::TooManyReadings) => return Err(many),
+                            // An id that may be hidden counts as a missing one.
+                            Some(_) => add("path", b"", false)?,
                         }
                     }
                 }

@@ -2,7 +2,6 @@
 
 mod auth;
 mod ban;
-
 mod compile;
 mod decision;
 mod endpoints;

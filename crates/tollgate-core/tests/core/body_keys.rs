@@ -135,6 +135,28 @@ fn wordpress_counts_an_id_in_the_body_beside_the_routes() {
 }
 
 #[test]
+fn a_large_upload_counts_under_its_id_unless_another_follows_the_file() {
+    let upload = rule("cv", "POST /offres/{id}/cv", "key = 'path.id'");
+    let policy = policy(&format!("api.framework = 'wordpress'\n{upload}"));
+    let text = MULTIPART.replace("/login", "/wp-json/offres/1/cv");
+    let unclosed = |part: String| part.replace("--b--\r\n", "");
+    let file = part("cv", &"a".repeat(2 << 20));
+    assert_eq!(keys(&policy, &text, &file).unwrap(), ["path=1"]);
+    let id_first = unclosed(part("id", "7")) + &file;
+    assert_eq!(keys(&policy, &text, &id_first).unwrap(), ["path=1", "path=7"]);
+
+    let guarded = |body: &str| {
+        let head = head(&text);
+        let request = Request::new(&head, peer(CLIENT));
+        let client = policy.clients.identify(request.peer, request.headers);
+        let mut guard = policy.body_use(&request, &client).unwrap().guard.unwrap();
+        body.as_bytes().chunks(50_000).try_for_each(|piece| guard.check(piece))
+    };
+    assert_eq!(guarded(&id_first), Ok(()));
+    assert_eq!(guarded(&(unclosed(file) + &part("id", "7"))), Err(BadRequest::BodyTooLarge));
+}
+
+#[test]
 fn a_field_in_a_transfer_encoding_is_refused_and_a_file_in_one_is_not() {
     let policy = keyed("generic", "body.user");
     let encoded = |name, coding: &str| {

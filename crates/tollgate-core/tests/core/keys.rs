@@ -33,9 +33,11 @@ fn the_address_stands_in_for_a_missing_or_empty_part() {
 }
 
 #[test]
-fn a_repeated_credential_is_a_bad_request() {
-    let twice = plan(&keyed("'user'"), "GET /\nX-API-Key: k1\nX-API-Key: k1");
-    assert_eq!(twice.err(), Some(BadRequest::RepeatedCredential));
+fn two_credentials_are_a_bad_request_and_one_sent_twice_is_not() {
+    let policy = keyed("'user'");
+    assert_eq!(keys(&policy, "GET /\nX-API-Key: k1\nX-API-Key: k1"), ["user=ann"]);
+    let two = plan(&policy, "GET /\nX-API-Key: k1\nX-API-Key: k2");
+    assert_eq!(two.err(), Some(BadRequest::RepeatedCredential));
 }
 
 #[test]

@@ -30,9 +30,11 @@ pub async fn send(mail: &Mail, account: &Account) -> Result<(), MailFailure> {
 fn rejects_address(error: &smtp::Error) -> bool {
     let text = std::error::Error::source(error).map(ToString::to_string).unwrap_or_default();
     match error.status().map(u16::from) {
-        // The enhanced codes of RFC 3463, where 5.1 is about addresses.
-        Some(500..) if text.starts_with("5.") => text.starts_with("5.1."),
-        Some(code) => matches!(code, 550 | 551 | 553),
+        // The enhanced codes of RFC 3463, where 5.1 is about addresses: 7 and 8 about the sender's.
+        Some(500..) if text.starts_with("5.") => {
+            text.strip_prefix("5.1.").is_some_and(|detail| !detail.starts_with(['7', '8']))
+        }
+        Some(code) => matches!(code, 550 | 551 | 553) && !text.to_lowercase().contains("relay"),
         None => error.is_client() && text.contains("SMTPUTF8"),
     }
 }

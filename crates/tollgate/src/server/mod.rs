@@ -153,7 +153,6 @@ async fn serve(
         limiter: &limiter,
         proxy: &proxy,
         transport,
-
         refusal_log: &refusal_log,
         status: &status,
     };

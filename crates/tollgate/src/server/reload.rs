@@ -18,7 +18,6 @@ pub struct Reloader<'a> {
     pub limiter: &'a Limiter,
     pub proxy: &'a Proxy,
     pub transport: Transport,
-
     pub refusal_log: &'a RefusalLog,
     pub status: &'a Status,
 }
@@ -64,7 +63,6 @@ impl Reloader<'_> {
         self.limiter.reload_unchecked(policy);
         self.proxy.update(self.limiter.engine(), transport.clone());
         self.transport = transport;
-
         info!(rules, "policy reloaded");
         Ok(())
     }

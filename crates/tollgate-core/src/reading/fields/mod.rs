@@ -65,17 +65,23 @@ fn in_request(request: &Request, name: &str, values: &mut Values) -> Result<(), 
         in_text(request.body, name, values)
     };
     let mut encodings = request.headers.get_all(CONTENT_ENCODING).iter();
-    if request.body.len() > MAX_BYTES {
-        Err(BadRequest::BodyTooLarge)
-    } else if types.next().is_some() {
+    if types.next().is_some() {
         Err(BadRequest::AmbiguousForm)
     } else if encodings.any(|line| !line.as_bytes().eq_ignore_ascii_case(b"identity"))
         || has_strange_charset(&lower_case)
     {
         Err(BadRequest::EncodedBody)
-    } else {
+    } else if request.body.len() <= MAX_BYTES || is_upload(request) && read.is_err() {
         read
+    } else {
+        Err(BadRequest::BodyTooLarge)
     }
+}
+
+/// The kind of body that is large in honest use, and can be read although it is cut short.
+pub(crate) fn is_upload(request: &Request) -> bool {
+    let content_type = request.headers.get(CONTENT_TYPE).map(|line| line.as_bytes());
+    content_type.is_some_and(|line| line.to_ascii_lowercase().starts_with(b"multipart/form-data"))
 }
 
 fn has_strange_charset(content_type: &[u8]) -> bool {

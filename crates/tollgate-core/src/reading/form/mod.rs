@@ -1,23 +1,29 @@
-//! Watching a form, piece by piece, for a field that changes which handler runs.
+//! Watching a form, piece by piece, for a field that changes how its request is counted.
 
 mod multipart;
 mod urlencoded;
+
+use std::borrow::Cow;
 
 use http::{Method, header::CONTENT_TYPE};
 
 pub(super) use self::multipart::Multipart;
 use self::urlencoded::UrlEncoded;
-use super::params;
+use super::{fields, params};
 use crate::{BadRequest, Request};
 
-/// Finds one field in a streamed form, in constant memory.
+/// Finds a field in a streamed form, in constant memory.
 #[derive(Debug)]
 pub struct FormGuard {
-    field: &'static str,
+    field: Cow<'static, str>,
+    /// For a field that was not counted.
+    refusal: BadRequest,
     /// A field whose value starts within this many bytes was seen when the request was counted.
     counted_within: usize,
     scanned: usize,
     scanner: Scanner,
+    /// Watches the same form for another field.
+    next: Option<Box<Self>>,
 }
 
 #[derive(Debug)]
@@ -54,7 +60,27 @@ impl FormGuard {
         } else {
             return Ok(None);
         };
-        Ok(Some(Box::new(Self { field, counted_within, scanned: 0, scanner })))
+        let (refusal, field) = (BadRequest::RoutingField(field), field.into());
+        Ok(Some(Box::new(Self { field, refusal, counted_within, scanned: 0, scanner, next: None })))
+    }
+
+    /// Also refuses a multipart form whose `field` lies past the part that is searched for keys.
+    pub(crate) fn add_key_field(&mut self, field: &str) {
+        match (&mut self.next, &self.scanner) {
+            (Some(next), _) if next.field == field => {}
+            (Some(next), _) => next.add_key_field(field),
+            (next, Scanner::Multipart(form)) => {
+                *next = Some(Box::new(Self {
+                    field: field.to_owned().into(),
+                    refusal: BadRequest::BodyTooLarge,
+                    counted_within: fields::MAX_BYTES,
+                    scanned: 0,
+                    scanner: Scanner::Multipart(form.clone()),
+                    next: None,
+                }));
+            }
+            _ => {}
+        }
     }
 
     /// Takes the next piece of the body. After an error, that piece must not reach the origin.
@@ -63,7 +89,10 @@ impl FormGuard {
         let mut uncounted = false;
         self.scan(piece, |start| uncounted |= scanned + start > counted_within)?;
         self.scanned += piece.len();
-        if uncounted { Err(BadRequest::RoutingField(self.field)) } else { Ok(()) }
+        if uncounted {
+            return Err(self.refusal);
+        }
+        self.next.as_mut().map_or(Ok(()), |next| next.check(piece))
     }
 
     /// The first `longest` bytes of each value that `field` has in [`Request::body`].
@@ -88,8 +117,8 @@ impl FormGuard {
     /// Calls `found` with the offset in `piece` at which each of the field's values starts.
     fn scan(&mut self, piece: &[u8], found: impl FnMut(usize)) -> Result<(), BadRequest> {
         match &mut self.scanner {
-            Scanner::UrlEncoded(scanner) => scanner.scan(piece, self.field, found),
-            Scanner::Multipart(scanner) => scanner.scan(piece, self.field, found)?,
+            Scanner::UrlEncoded(scanner) => scanner.scan(piece, &self.field, found),
+            Scanner::Multipart(scanner) => scanner.scan(piece, &self.field, found)?,
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ const MAX_BOUNDARY: usize = 256;
 /// Below the 5 KiB at which PHP breaks a line in two.
 const MAX_PART_HEADERS: usize = 4096;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(in crate::reading) struct Multipart {
     delimiter: Finder<'static>,
     /// The end of what came before: the start of a delimiter, or of a part's headers.

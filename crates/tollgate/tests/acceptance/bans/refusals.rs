@@ -56,6 +56,6 @@ fn a_token_in_a_key_is_neither_recorded_nor_logged() {
     let reset = call("GET /reset/9f86d081884c7d659a2feaa0c55ad015");
     assert_eq!(site.statuses(&reset, 2), [200, 429]);
     let recorded = site.api("GET /v1/refusals").json()["refusals"][0]["checks"][0]["key"].take();
-    assert_eq!(recorded, "127.0.0.1,path=…");
+    assert!(recorded.as_str().unwrap().starts_with("127.0.0.1,path#"), "{recorded}");
     assert_eq!(site.await_log("\"refused\"")["key"], recorded);
 }

@@ -153,8 +153,10 @@ fn a_token_in_a_key_is_masked_as_in_its_path() {
     let lines = segments.map(|segment| line(CLIENT, 0, &format!("GET /{segment}")).repeat(2));
     let report = desk.report_on(lines.concat());
     let clients = report["rules"]["a"]["most_refused"].as_array().unwrap().iter();
-    let clients: Vec<_> = clients.map(|own| &own["client"]).collect();
-    assert_eq!(clients, ["path=42", "path=…", "path=…", "path=…"]);
+    let clients: std::collections::BTreeSet<_> =
+        clients.map(|own| own["client"].as_str().unwrap()).collect();
+    assert_eq!(clients.iter().filter(|client| client.starts_with("path#")).count(), 3);
+    assert!(clients.contains("path=42") && !format!("{clients:?}").contains("secret"));
 }
 
 #[test]

@@ -1,0 +1,40 @@
+//! What a request is for, as far as it takes to guess which requests share a limit.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use reqwest::Method;
+
+const DEPTH: usize = 10;
+
+/// Digests of the method and of each segment of the path. The last stands for all that is left.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Route([u64; DEPTH]);
+
+/// The routes that start as two others both do.
+#[derive(Clone, Copy)]
+pub(crate) struct Family {
+    member: Route,
+    shared: usize,
+}
+
+impl Route {
+    pub fn new(method: &Method, path: &str) -> Self {
+        let parts = [method.as_str()].into_iter().chain(path.splitn(DEPTH - 1, '/'));
+        let mut digests = [0; DEPTH];
+        for (digest, part) in digests.iter_mut().zip(parts) {
+            *digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(part);
+        }
+        Self(digests)
+    }
+
+    pub fn family_with(self, other: Self) -> Family {
+        let shared = self.0.iter().zip(other.0).take_while(|(own, other)| *own == other).count();
+        Family { member: self, shared }
+    }
+}
+
+impl Family {
+    pub fn has(&self, route: Route) -> bool {
+        self.member.family_with(route).shared >= self.shared
+    }
+}

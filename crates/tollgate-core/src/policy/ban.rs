@@ -26,6 +26,8 @@ pub struct Ban {
     pub duration: Spanned<List<Period>>,
     /// How long after a ban ends it still counts as an offence.
     pub forget_after: Period,
+    /// What a banned address is told.
+    pub message: String,
     /// The refusal log that Fail2ban reads.
     pub log: Option<PathBuf>,
     /// Enforce bans in the kernel too.
@@ -40,6 +42,7 @@ impl Default for Ban {
             after: None,
             duration: unwritten(List(vec![Period(DAY)])),
             forget_after: Period(30 * DAY),
+            message: "This address is temporarily banned.".to_owned(),
             log: None,
             nftables: None,
             cloudflare: None,

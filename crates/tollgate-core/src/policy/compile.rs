@@ -38,6 +38,7 @@ pub(super) fn policy(
     let router = Router::new(&rules);
     let preflight = rules.len();
     rules.extend(built_in);
+    let mail = settings.mail.map(|mail| mail.replying_to(settings.accounts.contact.as_deref()));
     let policy = Policy {
         mode: settings.mode,
         clients: clients(settings.clients, environment)?,
@@ -46,7 +47,7 @@ pub(super) fn policy(
         decision: settings.decision,
         admin: settings.admin,
         ban: settings.ban,
-        mail: settings.mail.map(|mail| mail.check(environment)).transpose()?,
+        mail: mail.map(|mail| mail.check(environment)).transpose()?,
         watches,
         store: store(settings.store, environment)?,
         warnings: Vec::new(),

@@ -106,6 +106,11 @@ impl Mail {
         template.fill(language, facts, &self.contact())
     }
 
+    /// Without `reply_to`, answers go to the `contact` that the 403 names, if that is an address.
+    pub(super) fn replying_to(self, contact: Option<&str>) -> Self {
+        Self { reply_to: self.reply_to.or_else(|| contact?.parse().ok()), ..self }
+    }
+
     /// Whom a suspended account can write to.
     pub(super) fn contact(&self) -> String {
         self.reply_to.as_ref().unwrap_or(&self.from).address.to_string()

@@ -22,7 +22,6 @@ use crate::{
 const UNPAYABLE: &str =
     "This request costs more than the limit ever allows. Send it in smaller parts.";
 
-const BANNED: &str = "This address is temporarily banned.";
 const STORE_DOWN: &str = "Requests cannot be counted at the moment. Try again shortly.";
 
 #[derive(Clone, Debug)]
@@ -64,7 +63,7 @@ impl Policy {
         if let Some(time_left) = verdict.ban {
             headers.insert(header::RETRY_AFTER, seconds(time_left).into());
             return self.own_response(
-                Problem::Other(StatusCode::FORBIDDEN, BANNED),
+                Problem::Other(StatusCode::FORBIDDEN, &self.ban.message),
                 reply,
                 headers,
             );

@@ -88,3 +88,16 @@ fn a_wrong_template_is_refused_at_load() {
         assert!(said.contains(cause) && said.contains("own.txt"), "{said}");
     }
 }
+
+#[test]
+fn answers_go_to_the_contact_unless_reply_to_is_set_or_it_is_no_address() {
+    for (contact, rest, expected) in [
+        ("tech@example.org", "", Some("tech@example.org")),
+        ("tech@example.org", "reply_to = 'abuse@example.org'", Some("abuse@example.org")),
+        ("https://example.org/help", "", None),
+    ] {
+        let text = format!("accounts.contact = '{contact}'\n{}", table("smtp://localhost", rest));
+        let reply_to = World::default().parse(&text).unwrap().mail.unwrap().reply_to;
+        assert_eq!(reply_to.as_ref().map(|mailbox| mailbox.address.as_str()), expected);
+    }
+}

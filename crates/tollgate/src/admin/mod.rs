@@ -33,7 +33,11 @@ use hyper_util::{
 use serde_json::json;
 use tollgate_core::Peer;
 
-pub use self::{api::LARGEST_PAGE, problem::Problem, status::Status};
+pub use self::{
+    api::{LARGEST_PAGE, UNSHARED},
+    problem::Problem,
+    status::Status,
+};
 use crate::proxy::{Listener, Socket};
 
 const MAX_CONNECTIONS: usize = 256;

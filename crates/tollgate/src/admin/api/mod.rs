@@ -19,11 +19,12 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Router,
-    extract::DefaultBodyLimit,
+    extract::{DefaultBodyLimit, State},
     middleware,
+    response::Response,
     routing::{MethodRouter, any, delete, get, post},
 };
-use http::{Method, StatusCode, Uri};
+use http::{HeaderValue, Method, StatusCode, Uri};
 use tollgate_limiter::{Attribution, Limiter};
 
 use self::grounds::Grounds;
@@ -37,6 +38,8 @@ use super::{
 const MAX_BODY: usize = 8 * 1024 * 1024;
 const DEFAULT_PAGE: usize = 100;
 pub const LARGEST_PAGE: usize = 1000;
+/// On the answer to a change that other instances may not have yet, because the store is down.
+pub const UNSHARED: &str = "x-tollgate-unshared";
 
 fn routes() -> Vec<(&'static str, MethodRouter<Limiter>)> {
     vec![
@@ -64,6 +67,18 @@ fn routes() -> Vec<(&'static str, MethodRouter<Limiter>)> {
     ]
 }
 
+async fn mark_unshared(
+    State(limiter): State<Limiter>,
+    method: Method,
+    mut response: Response,
+) -> Response {
+    let is_change = !method.is_safe() && response.status().is_success();
+    if is_change && limiter.store_status().is_some_and(|store| store.problem.is_some()) {
+        response.headers_mut().insert(UNSHARED, HeaderValue::from_static("true"));
+    }
+    response
+}
+
 pub fn router(status: Arc<Status>, tokens: &Tokens) -> Router {
     let limiter = status.limiter.clone();
     let read_only = tokens.read_only.as_deref().map(|token| (token, Role::ReadOnly));
@@ -72,6 +87,7 @@ pub fn router(status: Arc<Status>, tokens: &Tokens) -> Router {
     let known =
         routes().into_iter().fold(Router::new(), |router, (path, route)| router.route(path, route));
     known
+        .layer(middleware::map_response_with_state(limiter.clone(), mark_unshared))
         .method_not_allowed_fallback(wrong_method)
         .route("/v1", any(no_such_route))
         .route("/v1/", any(no_such_route))

@@ -9,7 +9,10 @@ use reqwest::{Url, blocking::RequestBuilder, redirect};
 use serde::de::DeserializeOwned;
 use tollgate_core::policy::{Upstream, UpstreamAddress};
 
-use crate::admin::{LARGEST_PAGE, Problem};
+use crate::{
+    admin::{LARGEST_PAGE, Problem, UNSHARED},
+    cli::output::note,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest list, on a slow disk.
@@ -115,6 +118,9 @@ impl Client {
         }
         if !status.is_success() {
             return Err(response.json::<Problem>().ok().with_context(stranger)?.into());
+        }
+        if response.headers().contains_key(UNSHARED) {
+            note("the shared store is down: other instances get this change when it returns");
         }
         response.json().map_err(reqwest::Error::without_url).with_context(stranger)
     }

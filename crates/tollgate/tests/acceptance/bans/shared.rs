@@ -79,8 +79,10 @@ fn a_ban_made_while_redis_is_down_holds_and_is_shared_later() {
     let mut server = Server::start();
     let (a, b) = (hive_on(&server), hive_on(&server));
     server.kill();
-    a.ban(CLIENT, "1h");
+    a.await_log("store is down");
+    a.run(&["ban", "add", CLIENT]).assert_says(0, &["other instances get this change when"]);
     assert!(a.turns_away(CLIENT));
+    assert!(a.send(&crate::support::client::call("GET /").from(CLIENT)).text().contains("bannie"));
     a.run(&["usage", CLIENT]).assert_says(0, &["store is down"]);
     a.api(&format!("DELETE /v1/usage/{CLIENT}")).assert_problem(503, "store is down");
     server.restart();

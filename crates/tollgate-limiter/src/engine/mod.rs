@@ -251,6 +251,7 @@ impl Engine {
         }
     }
 
+    #[cold]
     #[inline(never)]
     pub(crate) fn strike_at(&self, address: IpAddr, now: Millis) {
         let Policy { ban, clients, .. } = &self.policy;

@@ -138,10 +138,15 @@ impl Bound {
                 rule,
                 address,
                 engine.tables.decide_one(check, now),
+                now,
             )),
-            (false, false) => {
-                Checking::answered(conclude(engine, rule, None, engine.tables.peek(check, now)))
-            }
+            (false, false) => Checking::answered(conclude(
+                engine,
+                rule,
+                None,
+                engine.tables.peek(check, now),
+                now,
+            )),
             (true, true) => Checking::asked(self.check_shared(check, address)),
             (true, false) => Checking::asked(self.look_shared(limiter, check)),
         }
@@ -153,8 +158,9 @@ impl Bound {
         Box::pin(async move {
             let rule = &engine.policy().rules[check.rule];
             let shared = engine.shared.as_ref().expect("checked by the caller");
-            let standing = shared.decide(&[check], None, engine.clock.now()).await[0];
-            conclude(&engine, rule, address, standing)
+            let now = engine.clock.now();
+            let standing = shared.decide(&[check], None, now).await[0];
+            conclude(&engine, rule, address, standing, now)
         })
     }
 
@@ -175,7 +181,7 @@ impl Bound {
                 (None, OnFailure::Allow) => Standing::UNCOUNTED,
                 (None, OnFailure::Refuse) => Standing { limit: u32::MAX, ..barred(SECOND) },
             };
-            conclude(&engine, rule, None, standing)
+            conclude(&engine, rule, None, standing, engine.clock.now())
         })
     }
 }
@@ -186,14 +192,20 @@ fn barred(wait: Millis) -> Standing {
 
 /// The standing as the caller is told it. A refusal is a strike against `address`.
 #[inline(always)]
-fn conclude(engine: &Engine, rule: &Rule, address: Option<Bits>, standing: Standing) -> Standing {
+fn conclude(
+    engine: &Engine,
+    rule: &Rule,
+    address: Option<Bits>,
+    standing: Standing,
+    now: Millis,
+) -> Standing {
     let refused = standing.refused && rule.mode == Mode::Enforce;
     if refused
         && rule.strikes
         && standing.is_own_refusal()
         && let Some(address) = address
     {
-        engine.strike_at(address.address(), engine.clock.now());
+        engine.strike_at(address.address(), now);
     }
     Standing { refused, ..standing }
 }

@@ -1,6 +1,6 @@
 //! The task that owns the connections: one round trip at a time, each for all that is waiting.
 
-use std::{ops::Range, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use smallvec::SmallVec;
 use tokio::{
@@ -29,9 +29,11 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Millis = LEASE / 5;
 /// How many debts and changed places ride along with a trip, beyond those that its requests need.
 const RIDERS: usize = 256;
-/// With this many waiting, the thread is busy and the trip is still small. Finishing the requests
-/// under way brings their clients' next ones into it, which saves 7% of the CPU time.
-const BUSY: Range<usize> = 8..128;
+/// With this many requests in the last trip and the queue, the thread is busy. Finishing those
+/// under way brings their clients' next ones into the trip, which saves 7% of the CPU time.
+const BUSY: usize = 8;
+/// A larger trip is hardly cheaper for each request.
+const AMPLE: usize = 128;
 /// From a verdict to the origin, back to the client, and in again.
 const BUSY_TURNS: usize = 3;
 
@@ -41,6 +43,8 @@ pub(super) struct Driver {
     queue: Queue,
     clock: Clock,
     arrears: Arrears,
+    /// How many were waiting for it.
+    last_trip: usize,
 }
 
 impl Driver {
@@ -50,7 +54,14 @@ impl Driver {
         inbox: UnboundedReceiver<Work>,
         clock: Clock,
     ) -> Self {
-        Self { target, common, queue: Queue::new(inbox), clock, arrears: Arrears::default() }
+        Self {
+            target,
+            common,
+            queue: Queue::new(inbox),
+            clock,
+            arrears: Arrears::default(),
+            last_trip: 0,
+        }
     }
 
     pub async fn run(mut self) {
@@ -131,6 +142,7 @@ impl Driver {
                 places.lock().renew_all();
             }
             self.gather().await;
+            self.last_trip = self.queue.len();
             heartbeat.reset();
             self.round_trip(servers).await;
         }
@@ -142,7 +154,8 @@ impl Driver {
     async fn gather(&mut self) {
         yield_now().await;
         for _ in 0..BUSY_TURNS {
-            if !BUSY.contains(&self.queue.len()) {
+            let waiting = self.queue.len();
+            if self.last_trip + waiting < BUSY || waiting >= AMPLE {
                 return;
             }
             yield_now().await;

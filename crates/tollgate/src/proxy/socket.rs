@@ -1,7 +1,11 @@
 //! One type for TCP, Unix and TLS streams, on either side.
+//!
+//! It offers no vectored writes, so hyper joins a head and a small body into one `send`, which is
+//! cheaper than a `writev` and makes one TLS record. With them, HTTP/2 costs a quarter more, and large
+//! bodies gain too little to measure.
 
 use std::{
-    io::{self, IoSlice},
+    io,
     pin::Pin,
     task::{Context, Poll},
 };
@@ -56,22 +60,6 @@ impl AsyncRead for Socket {
 impl AsyncWrite for Socket {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         with_stream!(self, stream => Pin::new(stream).poll_write(cx, bytes))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_write_vectored(
-        self: Pin<&mut Self>,
-        cx: &mut Context,
-        pieces: &[IoSlice],
-    ) -> Poll<io::Result<usize>> {
-        match pieces {
-            // A `send` costs less than a `writev`.
-            [only] => self.poll_write(cx, only),
-            _ => with_stream!(self, stream => Pin::new(stream).poll_write_vectored(cx, pieces)),
-        }
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {

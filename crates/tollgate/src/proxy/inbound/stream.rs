@@ -1,7 +1,7 @@
 //! A client's socket, which reports its progress and closes without losing the last response.
 
 use std::{
-    io::{self, IoSlice},
+    io,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
@@ -95,21 +95,12 @@ impl AsyncRead for ClientStream {
 }
 
 impl AsyncWrite for ClientStream {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
-    }
-
-    /// In clear, hyper then joins a head and its body, which is cheaper for the usual small response.
-    fn is_write_vectored(&self) -> bool {
-        matches!(self.socket, Socket::Tls(_))
-    }
-
-    fn poll_write_vectored(
+    fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
-        pieces: &[IoSlice],
+        bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.socket).poll_write_vectored(cx, pieces);
+        let written = Pin::new(&mut self.socket).poll_write(cx, bytes);
         self.wire.note_write(written.is_pending());
         written
     }

@@ -26,7 +26,7 @@ const LONGEST_IN_CLEAR: usize = 64;
 
 const INLINE: usize = 32;
 
-pub type KeyText = SmallVec<[u8; INLINE]>;
+pub type KeyText = SmallVec<u8, INLINE>;
 
 /// The identity of one counter within a rule. Its printed form cannot break a line or a Redis key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -82,7 +82,7 @@ impl Key {
             return;
         }
         // The usual id is short and needs no escaping, and is copied in one piece.
-        *self = Self::Text(KeyText::from_buf_and_len([b'='; INLINE], start + value.len()));
+        *self = Self::Text(KeyText::inline_with_length([b'='; INLINE], start + value.len()));
         if let Self::Text(text) = self {
             text[..label.len()].copy_from_slice(label.as_bytes());
             text[start..].copy_from_slice(value);
@@ -168,13 +168,14 @@ fn may_be_secret(escaped: &str) -> bool {
 }
 
 fn escaped(label: &str, value: &[u8], secret: bool) -> KeyText {
-    let mut text = KeyText::from_slice(label.as_bytes());
+    let mut text = KeyText::from(label.as_bytes());
     if secret || value.len() > LONGEST_IN_CLEAR {
         text.push(b'#');
-        text.extend_from_slice(hex::encode(&digest(value)[..16]).as_bytes());
+        text.extend_from_slice_copy(hex::encode(&digest(value)[..16]).as_bytes());
     } else {
         text.push(b'=');
-        percent_encode(value, ESCAPED).for_each(|piece| text.extend_from_slice(piece.as_bytes()));
+        percent_encode(value, ESCAPED)
+            .for_each(|piece| text.extend_from_slice_copy(piece.as_bytes()));
     }
     text
 }

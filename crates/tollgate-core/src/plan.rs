@@ -7,7 +7,7 @@ mod options;
 use std::sync::Arc;
 
 use http::{Method, header};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub use self::options::Values;
 use crate::{
@@ -69,7 +69,7 @@ pub struct Plan {
     pub client: Client,
     pub user: Option<UserId>,
     /// No two have the same counter.
-    pub checks: SmallVec<[Check; 1]>,
+    pub checks: SmallVec<Check, 1>,
     /// The exemption that the request met, if any.
     pub exempted_by: Option<usize>,
     /// Every reading is a read, so sending it to the origin twice is harmless.
@@ -204,11 +204,11 @@ impl Policy {
         &self,
         request: &Request<'a>,
         client: &Client,
-    ) -> Result<SmallVec<[&'a [u8]; 2]>, BadRequest> {
+    ) -> Result<SmallVec<&'a [u8], 2>, BadRequest> {
         if !self.has_host_rules {
-            return Ok(smallvec![&[][..]]);
+            return Ok(SmallVec::from([&[][..]]));
         }
-        let mut hosts = smallvec![request.authority().unwrap_or_default()];
+        let mut hosts = SmallVec::from([request.authority().unwrap_or_default()]);
         if client.peer == Hop::Proxy {
             for line in request.headers.get_all(&X_FORWARDED_HOST) {
                 line.as_bytes()
@@ -275,7 +275,7 @@ struct EntryCost {
 /// Readings of one request are charged once between them; a batch's entries add up. Gives the
 /// check's position.
 fn add_check(
-    checks: &mut SmallVec<[Check; 1]>,
+    checks: &mut SmallVec<Check, 1>,
     entry_costs: &mut Vec<EntryCost>,
     check: Check,
     entry: u16,

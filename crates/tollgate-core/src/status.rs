@@ -34,7 +34,7 @@ impl FromStr for Statuses {
         };
         match (first.trim().parse(), last.trim().parse()) {
             (Ok(first @ 200..=599), Ok(last @ 200..=599)) if first <= last => {
-                Ok(Self(vec![first..=last]))
+                Ok(Self(Vec::from([RangeInclusive::new(first, last)])))
             }
             _ => Err(format!("`{text}` is not a final status\nwrite 302, \"2xx\" or \"200-204\"")),
         }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// One for each check of a plan, in its order.
-pub type Standings = SmallVec<[Standing; 1]>;
+pub type Standings = SmallVec<Standing, 1>;
 
 #[derive(Clone, Debug)]
 pub struct Verdict {

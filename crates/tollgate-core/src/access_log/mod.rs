@@ -61,7 +61,7 @@ pub struct Entry<'a> {
     pub status: Option<u16>,
     pub user: Option<User<'a>>,
     /// The request's headers that were logged.
-    pub headers: SmallVec<[(Text<'a>, Text<'a>); 4]>,
+    pub headers: SmallVec<(Text<'a>, Text<'a>), 4>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -17,7 +17,7 @@ use crate::{
     routing::{Pattern, segments},
 };
 
-type Keys = SmallVec<[Key; 1]>;
+type Keys = SmallVec<Key, 1>;
 
 impl Policy {
     /// One key, unless a part is repeated: the origin may then read any of its values.

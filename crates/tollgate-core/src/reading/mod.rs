@@ -56,7 +56,7 @@ pub struct Reading<'a> {
     pub entry_body: Option<Box<[u8]>>,
 }
 
-pub type Readings<'a> = SmallVec<[Reading<'a>; 1]>;
+pub type Readings<'a> = SmallVec<Reading<'a>, 1>;
 
 /// What must be done with a request's body for it to be counted faithfully.
 #[derive(Debug, Default)]
@@ -139,9 +139,9 @@ pub(crate) fn spring_body_use(request: &Request) -> Result<BodyUse, BadRequest> 
 }
 
 /// Adds `value` unless it is there already.
-pub(crate) fn push_distinct<A: smallvec::Array<Item: PartialEq>>(
-    values: &mut SmallVec<A>,
-    value: A::Item,
+pub(crate) fn push_distinct<T: PartialEq, const INLINE: usize>(
+    values: &mut SmallVec<T, INLINE>,
+    value: T,
 ) -> Result<(), BadRequest> {
     if !values.contains(&value) {
         values.push(value);

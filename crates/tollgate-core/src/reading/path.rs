@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use percent_encoding::percent_decode;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Framework, Spelling};
 use crate::BadRequest;
 
 pub(super) type PathReading<'a> = (Cow<'a, [u8]>, Spelling);
-pub(super) type Paths<'a> = SmallVec<[PathReading<'a>; 2]>;
+pub(super) type Paths<'a> = SmallVec<PathReading<'a>, 2>;
 
 /// Servers differ on each of these, so every combination is a reading.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ enum Dots {
 
 pub(super) fn readings(raw: &[u8], framework: Framework) -> Result<Paths<'_>, BadRequest> {
     let mut paths = if is_plain(raw) {
-        smallvec![(raw.into(), Spelling::Exact)]
+        SmallVec::from([(raw.into(), Spelling::Exact)])
     } else {
         normalised(raw, framework)?
     };

@@ -125,7 +125,7 @@ impl QuotaHeaders {
         if let [only] = &verdict.plan.checks[..] {
             return describe(only);
         }
-        let mut checks: SmallVec<[&Check; 4]> = verdict.plan.checks.iter().collect();
+        let mut checks: SmallVec<&Check, 4> = verdict.plan.checks.iter().collect();
         checks.retain(|check| policy.rules[check.rule].mode == Mode::Enforce);
         checks.sort_unstable_by_key(|check| (check.rule, check.is_place));
         checks.dedup_by_key(|check| check.rule);

@@ -14,7 +14,7 @@ pub(crate) struct Route {
     pub pattern: u32,
 }
 
-pub(crate) type Routes = SmallVec<[Route; 8]>;
+pub(crate) type Routes = SmallVec<Route, 8>;
 
 /// A rule with more hosts times patterns than this is tried on every host, to bound the trees' size.
 const MAX_ROUTES_BY_HOST: usize = 256;
@@ -130,7 +130,7 @@ impl Node {
             return;
         }
         let Some(segment) = rest.next() else {
-            return found.extend_from_slice(&self.ending_here);
+            return found.extend_from_slice_copy(&self.ending_here);
         };
         if let Some(node) = &self.capture {
             node.collect(rest.clone(), found);

@@ -33,7 +33,7 @@ impl Policy {
         let mut readings = Readings::new();
         // Only shadow mode lets an unreadable request through. What was read of it still counts.
         let _ = reading::read(self.framework, &self.base_path, request, &mut readings);
-        let mut seen = SmallVec::<[(u64, u16, Option<u64>); 4]>::new();
+        let mut seen = SmallVec::<(u64, u16, Option<u64>), 4>::new();
         for reading in &readings {
             // WordPress prefers a JSON body's `id` or `page` to the URL's, even on a GET.
             let is_opaque = self.framework == Framework::WordPress

@@ -42,7 +42,7 @@ pub struct Places(Arc<Ticket>);
 
 struct Ticket {
     table: Arc<PlaceTable>,
-    taken: Mutex<SmallVec<[Holder; 1]>>,
+    taken: Mutex<SmallVec<Holder, 1>>,
 }
 
 impl PlaceTable {

@@ -21,12 +21,12 @@ struct Located {
     guard: usize,
 }
 
-type Guards<'a> = SmallVec<[MutexGuard<'a, Shard>; 4]>;
+type Guards<'a> = SmallVec<MutexGuard<'a, Shard>, 4>;
 
 impl Tables {
     /// Locks every counter of the checks. Each check's markers are listed before it.
     #[inline(always)]
-    fn lock_all(&self, checks: &[Check], now: Millis) -> (SmallVec<[Located; 4]>, Guards<'_>) {
+    fn lock_all(&self, checks: &[Check], now: Millis) -> (SmallVec<Located, 4>, Guards<'_>) {
         let locate = |check: &Check| {
             let fingerprint = self.seed.fingerprint(&check.key);
             let table = Arc::as_ptr(&self.rules[check.rule].table).addr();
@@ -37,12 +37,12 @@ impl Tables {
                 guard: 0,
             }
         };
-        let mut located = SmallVec::<[Located; 4]>::new();
+        let mut located = SmallVec::<Located, 4>::new();
         for check in checks.iter().filter(|check| !check.is_place) {
             check.markers().iter().for_each(|marker| located.push(locate(marker)));
             located.push(locate(check));
         }
-        let mut order: SmallVec<[&mut Located; 4]> = located.iter_mut().collect();
+        let mut order: SmallVec<&mut Located, 4> = located.iter_mut().collect();
         order.sort_unstable_by_key(|one| one.lock);
         let (mut guards, mut held) = (Guards::new(), None);
         for one in order {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use smallvec::smallvec;
+use smallvec::SmallVec;
 use tollgate_core::{
     counting::{Counter, Standing},
     plan::Check,
@@ -56,7 +56,7 @@ impl Tables {
         match checks {
             [] => Standings::new(),
             [only @ Check { is_place: false, values: None, .. }] => {
-                smallvec![self.decide_one(only, now)]
+                SmallVec::from([self.decide_one(only, now)])
             }
             _ => self.decide_several(checks, places, now),
         }

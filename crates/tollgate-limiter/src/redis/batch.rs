@@ -34,7 +34,7 @@ pub(super) enum Work {
 /// A request that waits for the store.
 pub(super) struct Job {
     pub binding: Arc<Binding>,
-    pub checks: SmallVec<[Check; 1]>,
+    pub checks: SmallVec<Check, 1>,
     pub queued_at: Millis,
     /// Dropped before the answer is sent, so that the request alone holds them from then on.
     pub places: Option<Places>,

@@ -165,7 +165,7 @@ impl Driver {
     async fn round_trip(&mut self, servers: &mut Servers) {
         let (now, common) = (self.clock.now(), &*self.common);
         let virtual_time = self.clock.is_virtual().then_some(now);
-        let (mut batches, mut calls) = (SmallVec::<[_; 1]>::new(), Vec::new());
+        let (mut batches, mut calls) = (SmallVec::<_, 1>::new(), Vec::new());
         for load in self.queue.take(&mut self.arrears.refunds, now, common) {
             // In a later batch, a rider could undo the places that an earlier one was granted.
             let riders = if batches.is_empty() { RIDERS } else { 0 };

@@ -21,7 +21,7 @@ use super::{
 use crate::Places;
 
 /// For each check, what is now owed to the store, if it was charged here.
-pub(super) type Owed = SmallVec<[Option<u32>; 4]>;
+pub(super) type Owed = SmallVec<Option<u32>, 4>;
 
 impl SharedRule {
     fn without_count(&self, refuses: bool) -> Standing {
@@ -110,8 +110,8 @@ impl Binding {
 
         let is_local =
             |index: &usize| self.rules[checks[*index].rule].on_failure == OnFailure::Local;
-        let local: SmallVec<[usize; 4]> = (0..checks.len()).filter(is_local).collect();
-        let weighed: SmallVec<[Check; 1]> =
+        let local: SmallVec<usize, 4> = (0..checks.len()).filter(is_local).collect();
+        let weighed: SmallVec<Check, 1> =
             local.iter().map(|index| self.weigh(&checks[*index])).collect();
         let mut admission = Admission::default();
         for (index, standing) in local.iter().zip(self.mirror.decide(&weighed, places, now)) {

@@ -89,7 +89,7 @@ impl Node {
             let with_source = with_source && turn == 1;
             MaybeDone::Future(self.flight(batch, with_source, terms.after(turn), terms))
         };
-        let mut flights: SmallVec<[_; 1]> = batches().zip(1..).map(launch).collect();
+        let mut flights: SmallVec<_, 1> = batches().zip(1..).map(launch).collect();
         for next in 0..flights.len() {
             // Polling a flight is what sends it, so the later ones are polled too.
             let landing = poll_fn(|context| {

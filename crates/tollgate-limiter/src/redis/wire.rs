@@ -46,7 +46,7 @@ const MARKER: u8 = 2;
 /// How long an instance's places outlast its last word on them.
 pub(super) const LEASE: Millis = 10 * SECOND;
 
-pub(super) type Counters = SmallVec<[Counter; 2]>;
+pub(super) type Counters = SmallVec<Counter, 2>;
 
 /// A shape, then each amount and each capacity (4 bytes).
 pub(super) fn descriptor(limits: &[Limit]) -> Vec<u8> {

@@ -35,7 +35,7 @@ impl Ban {
     }
 }
 
-type Bans = SmallVec<[Arc<Event>; 1]>;
+type Bans = SmallVec<Arc<Event>, 1>;
 
 #[derive(Default)]
 pub(crate) struct Book {
@@ -48,7 +48,7 @@ pub(crate) struct Book {
 #[derive(Default)]
 struct Index {
     /// The prefix lengths in use, for IPv4 and for IPv6.
-    lengths: [SmallVec<[u8; 8]>; 2],
+    lengths: [SmallVec<u8, 8>; 2],
     ends: HashMap<IpNet, Millis, foldhash::fast::RandomState>,
 }
 

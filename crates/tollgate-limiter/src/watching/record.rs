@@ -20,7 +20,7 @@ pub(super) const SAMPLES: usize = 5;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub logins: SmallVec<[Login; 1]>,
+    pub logins: SmallVec<Login, 1>,
     pub tallies: Vec<Tally>,
     /// It is in the table's queue for judging.
     #[serde(skip)]
@@ -42,7 +42,7 @@ pub(super) struct Login {
 pub(super) struct Tally {
     pub gauge: u64,
     /// In the order of their items.
-    pub marks: SmallVec<[Mark; 2]>,
+    pub marks: SmallVec<Mark, 2>,
     /// Oldest first.
     pub samples: Vec<(Millis, String)>,
     /// How many more sightings it takes before the account is judged.

@@ -16,7 +16,7 @@ const MOST_BYTES: usize = 96 << 20;
 const SWEEP_EVERY: Millis = MINUTE;
 
 /// An account's id, which is nearly always short enough to be kept in place.
-pub(super) type Name = smallvec::SmallVec<[u8; 16]>;
+pub(super) type Name = smallvec::SmallVec<u8, 16>;
 
 pub(super) type Records = HashMap<Name, Record, foldhash::fast::RandomState>;
 
@@ -66,7 +66,7 @@ impl Table {
         let record = match self.records.get_mut(name) {
             Some(record) => record,
             None => {
-                let name = Name::from_slice(name);
+                let name = Name::from(name);
                 self.bytes += entry_bytes(&name) + Record::default().bytes();
                 self.records.entry(name).or_default()
             }
@@ -98,10 +98,10 @@ impl Table {
             is_due |= tally.credit == 0;
         }
         if is_due && !std::mem::replace(&mut record.is_due, true) {
-            self.due.push_back(Name::from_slice(name));
+            self.due.push_back(Name::from(name));
         }
         if is_news && !std::mem::replace(&mut record.is_waiting, true) {
-            self.waiting.push_back((note.at, Name::from_slice(name)));
+            self.waiting.push_back((note.at, Name::from(name)));
         }
         self.is_unsaved |= is_news;
         self.bytes = (self.bytes + record.bytes()).saturating_sub(bytes_before);

@@ -9,7 +9,7 @@ use tollgate_core::{
 
 /// For each of a rule's limits, a counter that refuses nothing, and the highest that it stood.
 #[derive(Default)]
-pub struct Peaks(SmallVec<[(Counter, u64); 2]>);
+pub struct Peaks(SmallVec<(Counter, u64), 2>);
 
 impl Peaks {
     /// A refunded attempt needs room, and then leaves none taken.

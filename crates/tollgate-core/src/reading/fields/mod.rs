@@ -21,7 +21,7 @@ pub(crate) const MAX_BYTES: usize = 1024 * 1024;
 const CHARSETS: [&[u8]; 6] =
     [b"utf-8", b"utf8", b"us-ascii", b"iso-8859-1", b"latin1", b"windows-1252"];
 
-type Values = SmallVec<[Vec<u8>; 1]>;
+type Values = SmallVec<Vec<u8>, 1>;
 
 /// What could be read, and why there may be more.
 #[derive(Clone, Default)]

@@ -100,7 +100,7 @@ impl Site<'_> {
 
 /// A few requests a second, in waves, and nobody near a limit.
 fn browse(site: &Site, visitors: &[Visitor]) {
-    for step in 0u32.. {
+    for step in (0..200u32).cycle() {
         let visitor = &visitors[fastrand::usize(..visitors.len())];
         let (method, path) = match fastrand::u32(..40) {
             0 if visitor.token.is_some() => (Method::POST, "/candidatures".into()),
@@ -110,7 +110,7 @@ fn browse(site: &Site, visitors: &[Visitor]) {
             _ => (Method::GET, format!("/offres/{}", fastrand::u32(100..500))),
         };
         site.call(visitor, method, &path);
-        let lull = (step % 200).abs_diff(100);
+        let lull = step.abs_diff(100);
         pause(50 + 2 * lull, 250 + 3 * lull);
     }
 }
@@ -143,7 +143,7 @@ fn guess_passwords(site: &Site) {
 
 /// Walks the CVs by id, too slowly for any limit to stop it.
 fn scrape(site: &Site, scraper: &Visitor) {
-    for id in 1u32.. {
+    for id in 1..=u32::MAX {
         site.call(scraper, Method::GET, &format!("/candidats/{id}/cv"));
         if id < OPENING_CVS { sleep(OPENING_PAUSE) } else { pause(7_000, 10_000) }
     }

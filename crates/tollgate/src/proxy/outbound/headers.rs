@@ -75,7 +75,7 @@ fn strip(
     unwanted: impl Fn(&HeaderName) -> bool,
 ) {
     let doomed = headers.keys().filter(|name| is_hop_by_hop(name.as_str()) || unwanted(name));
-    let mut doomed: SmallVec<[HeaderName; 4]> = doomed.cloned().collect();
+    let mut doomed: SmallVec<HeaderName, 4> = doomed.cloned().collect();
     if doomed.contains(&header::CONNECTION) {
         let named = tokens(headers, &header::CONNECTION)
             .filter(|token| !token.eq_ignore_ascii_case(b"keep-alive"));
@@ -216,7 +216,7 @@ fn join_lines(
     let joined = if lines.peek().is_none() {
         first.clone()
     } else {
-        let lines: SmallVec<[&[u8]; 4]> =
+        let lines: SmallVec<&[u8], 4> =
             std::iter::once(first).chain(lines).map(HeaderValue::as_bytes).collect();
         HeaderValue::from_maybe_shared(Bytes::from(lines.join(separator)))
             .expect("made of header values")

@@ -37,6 +37,7 @@ pub enum Sender {
 
 impl Sender {
     /// Not `async`, which would keep a second copy of the request in every waiting future.
+    #[expect(clippy::result_large_err, reason = "the error hands the request back")]
     pub fn send(
         &mut self,
         request: Request<Upload>,

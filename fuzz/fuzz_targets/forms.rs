@@ -4,11 +4,11 @@
 use std::sync::LazyLock;
 
 use tollgate_core::{
-    Described, Policy,
-    key::Key,
-    reading::{FORM_PREVIEW, FormGuard},
+    OwnedRequest, Policy,
+    normalize::{FORM_PREVIEW, FormGuard},
+    rules::Key,
 };
-use tollgate_fuzz::{encoded, headers, plan, policy, post, split, within};
+use tollgate_fuzz::{encoded, headers, matched, policy, post, split, within};
 
 const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -25,7 +25,7 @@ static BY_FIELD: LazyLock<Policy> = LazyLock::new(|| with_rule("generic", "key =
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (content_type, body) = split(bytes, b"\n");
     let headers = headers(&[b"content-type:", content_type].concat());
-    let sent = Described { headers, ..post("/a", FORM, body) };
+    let sent = OwnedRequest { headers, ..post("/a", FORM, body) };
 
     let passes = passes_in_any_split(&WORDPRESS, &sent, &[]);
     // Spring's guard changes its mind at the end of the preview, which this puts in mid-body.
@@ -40,12 +40,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     fields_count_as_a_library_reads_them(&sent, is_form);
 });
 
-fn guard(policy: &Policy, sent: &Described) -> Option<Box<FormGuard>> {
+fn guard(policy: &Policy, sent: &OwnedRequest) -> Option<Box<FormGuard>> {
     let client = policy.clients.identify(sent.peer, &sent.headers);
     policy.body_use(&sent.request(), &client).ok()?.guard
 }
 
-fn passes_in_any_split(policy: &Policy, sent: &Described, lead: &[u8]) -> bool {
+fn passes_in_any_split(policy: &Policy, sent: &OwnedRequest, lead: &[u8]) -> bool {
     let body = &sent.body[..];
     let passes = |size: usize| {
         let Some(mut guard) = guard(policy, sent) else { return true };
@@ -61,13 +61,13 @@ fn passes_in_any_split(policy: &Policy, sent: &Described, lead: &[u8]) -> bool {
     whole
 }
 
-fn keys(sent: &Described) -> Option<Vec<Key>> {
-    let plan =
-        within((1 << 20) + 64 * sent.body.len(), || plan(&BY_FIELD, &sent.request())).ok()?;
-    Some(plan.checks.into_iter().map(|check| check.key).collect())
+fn keys(sent: &OwnedRequest) -> Option<Vec<Key>> {
+    let matched =
+        within((1 << 20) + 64 * sent.body.len(), || matched(&BY_FIELD, &sent.request())).ok()?;
+    Some(matched.checks.into_iter().map(|check| check.key).collect())
 }
 
-fn fields_count_as_a_library_reads_them(sent: &Described, is_form: bool) {
+fn fields_count_as_a_library_reads_them(sent: &OwnedRequest, is_form: bool) {
     let Some(counted) = keys(sent) else { return };
     let mut values = Vec::new();
     if let Ok(json) = serde_json::from_slice::<serde_json::Value>(&sent.body) {

@@ -4,8 +4,8 @@
 use std::{io, path::Path};
 
 use tollgate_core::{
-    Described, Policy, PolicyError,
-    policy::{Environment, scenarios::Scenario},
+    OwnedRequest, Policy, PolicyError,
+    config::{Environment, scenarios::Scenario},
 };
 use tollgate_fuzz::{NOW, assert_is_text, within};
 
@@ -36,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Ok(policy) => {
             policy.warnings.iter().for_each(|warning| check(warning, text));
             policy.terms();
-            explain(&policy, &Described::new("POST", "/login").unwrap());
+            explain(&policy, &OwnedRequest::new("POST", "/login").unwrap());
             scenarios(text);
         }
         Err(error) => check(&error, text),
@@ -56,7 +56,7 @@ fn check(error: &PolicyError, text: &str) {
 }
 
 /// This plans the request, counts it, and writes the policy's responses.
-fn explain(policy: &Policy, request: &Described) {
+fn explain(policy: &Policy, request: &OwnedRequest) {
     serde_json::to_string(&policy.explain(&request.request(), None, NOW, |_| {})).unwrap();
 }
 

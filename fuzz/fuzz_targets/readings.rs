@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use tollgate_core::{Described, Policy, Request, plan::Plan};
-use tollgate_fuzz::{NOW, encoded, plan, policy, post, request, within};
+use tollgate_core::{OwnedRequest, Policy, Request, rules::RuleMatch};
+use tollgate_fuzz::{NOW, encoded, matched, policy, post, request, within};
 
 /// Every rule continues, so that one more reading can only add to a plan.
 const RULES: &str = "rule = [
@@ -23,7 +23,7 @@ static POLICIES: LazyLock<[Policy; 3]> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(sent) = request(bytes) else { return };
     for policy in &*POLICIES {
-        let planned = within((1 << 20) + 1024 * bytes.len(), || plan(policy, &sent.request()));
+        let planned = within((1 << 20) + 1024 * bytes.len(), || matched(policy, &sent.request()));
         let Ok(whole) = planned else { continue };
         assert!(!whole.checks.is_empty(), "it passes uncounted");
         policy.explain(&sent.request(), None, NOW, |_| {});
@@ -33,7 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         overriding.add_header("x-http-method-override", "DELETE").unwrap();
         let is_preflight = whole.checks[0].rule >= policy.own_rules().len();
         for respelt in [with_letters_encoded(&sent), (!is_preflight).then_some(overriding)] {
-            if let Some(Ok(dearer)) = respelt.map(|other| plan(policy, &other.request())) {
+            if let Some(Ok(dearer)) = respelt.map(|other| matched(policy, &other.request())) {
                 assert_covers(&dearer, &whole, 1);
             }
         }
@@ -41,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     a_batch_costs_as_much_as_its_entries(&POLICIES[2], &sent);
 });
 
-fn assert_covers(dearer: &Plan, plain: &Plan, times: u32) {
+fn assert_covers(dearer: &RuleMatch, plain: &RuleMatch, times: u32) {
     for check in &plain.checks {
         let same = dearer.checks.iter().find(|other| other.has_same_counter(check));
         assert!(same.is_some_and(|same| same.cost >= times * check.cost), "escaped: {check:?}");
@@ -49,17 +49,17 @@ fn assert_covers(dearer: &Plan, plain: &Plan, times: u32) {
 }
 
 /// A door that streams the body past unread must count as one that has seen it all.
-fn asks_for_the_body_that_matters(policy: &Policy, request: &Request, whole: &Plan) {
+fn asks_for_the_body_that_matters(policy: &Policy, request: &Request, whole: &RuleMatch) {
     let head = Request { body: &[], ..*request };
     let Ok(body_use) = policy.body_use(&head, &whole.client) else { return };
     if body_use.needed.is_none()
-        && let Ok(unread) = plan(policy, &head)
+        && let Ok(unread) = matched(policy, &head)
     {
         assert_covers(&unread, whole, 1);
     }
 }
 
-fn with_letters_encoded(sent: &Described) -> Option<Described> {
+fn with_letters_encoded(sent: &OwnedRequest) -> Option<OwnedRequest> {
     let (path, mut target) = (sent.uri.path(), String::new());
     for (at, letter) in path.char_indices() {
         let is_in_escape = path.as_bytes()[at.saturating_sub(2)..at].contains(&b'%');
@@ -72,16 +72,16 @@ fn with_letters_encoded(sent: &Described) -> Option<Described> {
     let mut parts = sent.uri.clone().into_parts();
     let query = sent.uri.query().unwrap_or_default();
     parts.path_and_query = Some(format!("{target}?{query}").parse().ok()?);
-    Some(Described { uri: http::Uri::from_parts(parts).ok()?, ..sent.clone() })
+    Some(OwnedRequest { uri: http::Uri::from_parts(parts).ok()?, ..sent.clone() })
 }
 
-fn a_batch_costs_as_much_as_its_entries(wordpress: &Policy, sent: &Described) {
+fn a_batch_costs_as_much_as_its_entries(wordpress: &Policy, sent: &OwnedRequest) {
     let (method, route) = (sent.method.as_str(), sent.uri.path());
     let encoded_route = encoded(route.as_bytes());
-    let Ok(alone) = Described::new(method, &format!("/?rest_route={encoded_route}")) else {
+    let Ok(alone) = OwnedRequest::new(method, &format!("/?rest_route={encoded_route}")) else {
         return;
     };
-    let Ok(alone) = plan(wordpress, &alone.request()) else { return };
+    let Ok(alone) = matched(wordpress, &alone.request()) else { return };
 
     let entry = serde_json::json!({ "method": method, "path": route });
     let json = serde_json::json!({ "requests": [entry, entry] }).to_string();
@@ -90,7 +90,7 @@ fn a_batch_costs_as_much_as_its_entries(wordpress: &Policy, sent: &Described) {
         .map(|at| format!("requests[{at}][method]={method}&requests[{at}][path]={encoded_route}"));
     for (kind, body) in [("json", json), ("x-www-form-urlencoded", form.join("&"))] {
         let batch = post("/wp-json/batch/v1", &format!("application/{kind}"), body);
-        if let Ok(batch) = plan(wordpress, &batch.request()) {
+        if let Ok(batch) = matched(wordpress, &batch.request()) {
             assert_covers(&batch, &alone, 2);
         }
     }

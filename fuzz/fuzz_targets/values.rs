@@ -4,16 +4,14 @@
 use std::{fmt, str::FromStr};
 
 use tollgate_core::{
-    Described, Policy,
-    counting::Rate,
+    OwnedRequest, Policy,
+    algorithms::Rate,
+    config::{Listen, Size, StoreUrl, Upstream},
     identity::{Network, Ranges},
-    key::KeyPart,
-    policy::{Listen, Size, StoreUrl, Upstream},
-    routing::{HostPattern, Pattern},
-    status::Statuses,
+    rules::{HostPattern, KeyPart, Pattern, Statuses},
     time::{DAY, Period},
 };
-use tollgate_fuzz::{assert_is_text, plan, within};
+use tollgate_fuzz::{assert_is_text, matched, within};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     within((1 << 20) + 512 * text.len(), || {
@@ -71,9 +69,9 @@ fn pattern(text: &str) {
     let quoted = serde_json::to_string(path).unwrap();
     let file = format!("[[rule]]\nname = 'a'\nlimit = '1/s'\nmatch = {quoted}");
     if let Ok(policy) = Policy::parse("fuzz.toml", &file, &())
-        && let Ok(request) = Described::new("GET", path)
-        && let Ok(plan) = plan(&policy, &request.request())
+        && let Ok(request) = OwnedRequest::new("GET", path)
+        && let Ok(matched) = matched(&policy, &request.request())
     {
-        assert_eq!(plan.checks.len(), 1, "{path:?} does not match itself");
+        assert_eq!(matched.checks.len(), 1, "{path:?} does not match itself");
     }
 }

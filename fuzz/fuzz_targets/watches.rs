@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use futures_executor::block_on;
-use tollgate_core::{Described, Policy};
+use tollgate_core::{OwnedRequest, Policy};
 use tollgate_fuzz::{policy, state::start_on};
 use tollgate_limiter::Limiter;
 
@@ -36,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|records: &[u8]| {
 
 fn read(limiter: &Limiter, ids: std::ops::Range<u32>) {
     for id in ids {
-        let mut sent = Described::new("GET", &format!("/cvs/{id}")).unwrap();
+        let mut sent = OwnedRequest::new("GET", &format!("/cvs/{id}")).unwrap();
         sent.add_header("x-api-key", &"0123456789abcdef".repeat(2)).unwrap();
         assert!(!block_on(limiter.decide(&sent.request())).unwrap().verdict.is_refused());
     }

@@ -3,7 +3,11 @@
 pub mod state;
 
 use http::HeaderValue;
-use tollgate_core::{BadRequest, Described, Policy, Request, key::Key, plan::Plan, time::Millis};
+use tollgate_core::{
+    BadRequest, OwnedRequest, Policy, Request,
+    rules::{Key, RuleMatch},
+    time::Millis,
+};
 
 pub const NOW: Millis = 1_800_000_000_000;
 
@@ -38,18 +42,18 @@ pub fn headers(lines: &[u8]) -> http::HeaderMap {
 }
 
 /// Reads `METHOD TARGET`, headers, a blank line and a body.
-pub fn request(bytes: &[u8]) -> Option<Described> {
+pub fn request(bytes: &[u8]) -> Option<OwnedRequest> {
     let (head, body) = split(bytes, b"\n\n");
     let (first, lines) = split(head, b"\n");
     let (method, target) = str::from_utf8(first).ok()?.split_once(' ')?;
-    let bare = Described::new(method, target).ok()?;
-    Some(Described { headers: headers(lines), body: body.into(), ..bare })
+    let bare = OwnedRequest::new(method, target).ok()?;
+    Some(OwnedRequest { headers: headers(lines), body: body.into(), ..bare })
 }
 
-pub fn post(target: &str, content_type: &str, body: impl Into<Vec<u8>>) -> Described {
-    let mut request = Described::new("POST", target).expect("a target");
+pub fn post(target: &str, content_type: &str, body: impl Into<Vec<u8>>) -> OwnedRequest {
+    let mut request = OwnedRequest::new("POST", target).expect("a target");
     request.add_header("content-type", content_type).expect("a header");
-    Described { body: body.into(), ..request }
+    OwnedRequest { body: body.into(), ..request }
 }
 
 pub fn encoded(value: &[u8]) -> String {
@@ -57,15 +61,15 @@ pub fn encoded(value: &[u8]) -> String {
 }
 
 /// Plans an anonymous request, and checks what holds for every plan.
-pub fn plan(policy: &Policy, request: &Request) -> Result<Plan, BadRequest> {
+pub fn match_rules(policy: &Policy, request: &Request) -> Result<RuleMatch, BadRequest> {
     let client = policy.clients.identify(request.peer, request.headers);
-    let plan = policy.plan(request, client, None)?;
-    for (index, check) in plan.checks.iter().enumerate() {
-        let is_repeated = plan.checks[..index].iter().any(|other| other.has_same_counter(check));
+    let matched = policy.match_rules(request, client, None)?;
+    for (index, check) in matched.checks.iter().enumerate() {
+        let is_repeated = matched.checks[..index].iter().any(|other| other.has_same_counter(check));
         assert!(!is_repeated, "charged twice: {check:?}");
         assert_is_safe(&check.key, policy.rules[check.rule].key.len());
     }
-    Ok(plan)
+    Ok(matched)
 }
 
 /// A key goes into Redis and the logs, and a comma stands between its parts.

@@ -14,7 +14,7 @@ use reqwest::{Request, Response};
 use reqwest_middleware::{ClientBuilder, Middleware, Next};
 use tokio::time::{Instant, sleep};
 use tollgate_client::{ClientWithMiddleware, Error, GaveUp, Pacer, Reason};
-use tollgate_core::response::Reply;
+use tollgate_core::response::ResponseContext;
 use tollgate_limiter::{Clock, Limiter, Peer, Policy};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -89,7 +89,7 @@ impl Server {
                 let request = tollgate_limiter::Request::new(&head, Peer::Unix);
                 let verdict = limiter.decide(&request).await.unwrap();
                 let (engine, reply) =
-                    (limiter.engine(), Reply { path, origin: None, unix_time: now });
+                    (limiter.engine(), ResponseContext { path, origin: None, unix_time: now });
                 if verdict.is_refused() {
                     response =
                         engine.policy().refusal(&verdict, reply, Default::default()).map(Vec::from);

@@ -3,30 +3,25 @@
 //! A request goes one way, each step a function of the one before:
 //!
 //! ```text
-//! request → client and user → readings → plan → (a store) → verdict → response
+//! request → client and user → interpretations → checks → (a store) → verdict → response
 //! ```
 
 pub mod access_log;
-pub mod counting;
-mod described;
+pub mod algorithms;
+pub mod config;
 pub mod explain;
 pub mod identity;
-pub mod key;
-pub mod plan;
-pub mod policy;
-pub mod reading;
+pub mod normalize;
+mod owned_request;
 pub mod request;
 pub mod response;
-pub mod routing;
-pub mod rule;
-pub mod status;
+pub mod rules;
 mod text;
 pub mod time;
-pub mod verdict;
 pub mod watch;
 
-pub use described::{Described, SOME_CLIENT};
-pub use policy::{Policy, PolicyError};
+pub use config::{Policy, PolicyError};
+pub use owned_request::{OwnedRequest, SOME_CLIENT};
 pub use request::{BadRequest, Peer, Request};
+pub use rules::Verdict;
 pub use text::printable;
-pub use verdict::Verdict;

@@ -52,7 +52,7 @@ pub enum BadRequest {
     )]
     AmbiguousScriptPath,
     #[error("The request repeats a parameter or header with too many different values.")]
-    TooManyReadings,
+    TooManyInterpretations,
     #[error("The request repeats the header that carries its credential.")]
     RepeatedCredential,
     #[error("The form has a `{0}` field that cannot be honoured. Put it in the query string.")]

@@ -2,7 +2,9 @@
 
 use std::{fmt, marker::PhantomData, str::FromStr};
 
-use serde::de::{self, Visitor};
+use serde::de::{
+    Visitor, {self},
+};
 
 /// Implements `Deserialize` through `FromStr`, so that an error points at the string itself.
 macro_rules! deserialize_from_str {
@@ -11,7 +13,7 @@ macro_rules! deserialize_from_str {
     )+};
     ($type:ty => $expecting:literal, schema: $schema:expr) => {
         #[cfg(feature = "schema")]
-        $crate::policy::schema::describe!($type, |_| $schema);
+        $crate::config::schema::describe!($type, |_| $schema);
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -57,12 +59,13 @@ macro_rules! keyword_enum {
 
         $crate::text::deserialize_from_str!(
             $name => "a word in quotes",
-            schema: $crate::policy::schema::keywords(&[$($word),+])
+            schema: $crate::config::schema::keywords(&[$($word),+])
         );
     };
 }
 
-pub(crate) use {deserialize_from_str, keyword_enum};
+pub(crate) use deserialize_from_str;
+pub(crate) use keyword_enum;
 
 pub(crate) struct FromStrVisitor<T>(&'static str, PhantomData<T>);
 

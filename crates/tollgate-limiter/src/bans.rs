@@ -23,14 +23,14 @@ impl Limiter {
         who.check()?;
         let (engine, registry, now) = (self.engine(), &self.0.registry, self.unix_now());
         if let Some(protected) =
-            networks.iter().find(|network| engine.policy().clients.protects_all_of(**network))
+            networks.iter().find(|network| engine.policy().clients().protects_all_of(**network))
         {
             return Err(ChangeError::Protected(*protected));
         }
         if registry.book.len() + networks.len() > MOST_BANS {
             return Err(ChangeError::TooMany);
         }
-        let until = now + duration.unwrap_or(engine.policy().ban.duration_after(0)).0;
+        let until = now + duration.unwrap_or(engine.policy().ban().duration_after(0)).0;
         let event = |network: &IpNet| {
             who.event(now, Action::Ban { network: network.trunc(), until, offence_until: None })
         };
@@ -61,7 +61,7 @@ impl Limiter {
     /// The longest ban that holds for an address.
     pub fn ban_on(&self, address: IpAddr) -> Option<Ban> {
         let ban = self.0.registry.book.covering(address, self.unix_now());
-        ban.filter(|_| !self.engine().policy().clients.is_protected(address))
+        ban.filter(|_| !self.engine().policy().clients().is_protected(address))
     }
 
     /// The longest ban that holds for all of a network.
@@ -69,7 +69,7 @@ impl Limiter {
         let wider = std::iter::successors(Some(network.trunc()), IpNet::supernet);
         let bans = wider.filter_map(|own| self.0.registry.book.get(own, self.unix_now()));
         let ban = bans.max_by_key(|ban| ban.until);
-        ban.filter(|_| !self.engine().policy().clients.protects_all_of(network))
+        ban.filter(|_| !self.engine().policy().clients().protects_all_of(network))
     }
 
     /// Networks under a ban. One that has ended may be counted until the next sweep.

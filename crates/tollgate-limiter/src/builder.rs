@@ -3,20 +3,22 @@
 use std::{fmt, io, path::PathBuf, sync::Arc};
 
 use arc_swap::ArcSwap;
-use tollgate_core::{Policy, policy::StoreUrl};
+use tollgate_core::{Policy, config::StoreUrl};
 
 use crate::{
-    Clock, Duty, Engine, Limiter, PolicyFile, StateError, duty,
-    engine::Lasting,
+    Clock, Duty, Engine, Limiter, PolicyFile, StateError,
+    admission::{SharedState, vouch_cache::VouchCache},
     following, housekeeping,
     limiter::Shared,
     memory::MemoryStore,
     redis,
     registry::{Disk, Registry},
+    runtime::duty,
     site_tiers,
     state::StateFolder,
-    vouches::Vouches,
-    watching::{self, Watcher},
+    watching::{
+        Watcher, {self},
+    },
 };
 
 /// Why a policy was not put in force, at the start or by a reload.
@@ -81,7 +83,7 @@ pub struct Builder {
 
 impl Builder {
     pub(crate) fn new(policy: Policy) -> Self {
-        let state_dir = policy.store.state_dir.clone();
+        let state_dir = policy.store().state_dir.clone();
         Self { policy, clock: None, state_dir, duties: Vec::new(), followed: None }
     }
 
@@ -144,18 +146,18 @@ impl Builder {
             .unwrap_or_else(Disk::in_memory);
         let registry = Registry::load(disk, clock.unix_now());
         let registry = Arc::new(registry.map_err(|why| StateError::Events(why.to_string()))?);
-        let (deciding, syncing) = match &self.policy.store.url {
+        let (deciding, syncing) = match &self.policy.store().url {
             StoreUrl::Memory => None,
             StoreUrl::Redis(url) => Some(redis::open(url, &self.policy, &clock, &registry)?),
         }
         .unzip();
         let ((link, driver), (sync, syncer)) = (deciding.unzip(), syncing.unzip());
-        if self.policy.ban.after.is_some() && state.is_none() && link.is_none() {
+        if self.policy.ban().after.is_some() && state.is_none() && link.is_none() {
             tracing::warn!("bans will end with this process: set `store.state_dir` to keep them");
         }
-        let lasting = Lasting {
+        let lasting = SharedState {
             registry: registry.clone(),
-            vouches: Vouches::new(),
+            vouches: VouchCache::new(),
             watcher: Watcher::default(),
         };
         let engine = ArcSwap::from_pointee(Engine::new(
@@ -175,7 +177,7 @@ impl Builder {
             registry,
             state,
             duties: self.duties,
-            store_settings: self.policy.store.clone(),
+            store_settings: self.policy.store().clone(),
             written: Arc::new(self.policy).into(),
             engine_changes: Default::default(),
         }));

@@ -27,22 +27,17 @@
 //! ```
 
 mod accounts;
+mod adapters;
+mod admission;
 mod audit;
 mod bans;
 mod builder;
-mod caller;
 mod clock;
-mod duty;
-mod edits;
-mod engine;
 mod following;
 mod housekeeping;
-mod keyed;
-mod keys;
 mod limiter;
 #[cfg_attr(not(feature = "redis"), expect(dead_code, reason = "parts serve the shared store"))]
 mod memory;
-mod policy_file;
 mod raising;
 #[cfg_attr(not(feature = "redis"), path = "no_redis.rs")]
 mod redis;
@@ -52,46 +47,45 @@ mod redis;
 )]
 mod registry;
 mod rehearsal;
+mod runtime;
 mod site_tiers;
 mod state;
-mod stats;
 mod store_status;
 mod timings;
-pub mod tower;
 mod usage;
-mod vouches;
 mod watching;
 
+pub use self::adapters::tower;
 pub use ipnet::IpNet;
 pub use tollgate_core::{
     BadRequest, Peer, Policy, PolicyError, Request, Verdict,
-    counting::{Rate, Standing},
+    algorithms::{Rate, Standing},
+    config::{Environment, settings::Settings},
     identity::{Client, UserId},
-    policy::{Environment, settings::Settings},
-    rule::Mode,
+    rules::Mode,
     time::{Millis, Period},
 };
 
 pub use self::{
     accounts::{AccountUpdate, MAIL_TIMEOUT, MailFailure, MailState},
+    adapters::direct::{Checking, RuleError, RuleHandle, Subject},
+    admission::{
+        Decision, Engine, Explained,
+        caller::Caller,
+        key_set::KeySet,
+        stats::{RuleOutcome, Stats},
+    },
     audit::{Attribution, ChangeError},
     builder::{Builder, StartError, StoreDriver},
-    caller::Caller,
     clock::Clock,
-    duty::Duty,
-    edits::Edits,
-    engine::{Decision, Engine, Explained},
-    keyed::{Checking, RuleError, RuleHandle, Subject},
-    keys::KeySet,
     limiter::Limiter,
-    memory::{Places, TableUsage},
-    policy_file::PolicyFile,
+    memory::{ConcurrencyPermits, TableUsage},
     registry::{
         Account, Action, Attempt, Ban, Case, CaseStatus, Change, ClientId, Details, Event,
         Evidence, Notice, OwnLimit, network_name,
     },
+    runtime::{duty::Duty, edits::Edits, policy_file::PolicyFile},
     state::{StateError, replace_file},
-    stats::{Outcome, Stats},
     store_status::StoreStatus,
     timings::Timings,
     usage::{TierUsage, Usage},

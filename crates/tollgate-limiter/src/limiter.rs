@@ -5,13 +5,16 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tollgate_core::{BadRequest, Policy, Request, policy::settings, time::Millis};
+use tollgate_core::{BadRequest, Policy, Request, config::settings, time::Millis};
 
 use crate::{
-    Builder, Clock, Decision, Duty, Engine, PolicyFile, StartError, StateError, StoreStatus, duty,
+    Builder, Clock, Decision, Duty, Engine, PolicyFile, StartError, StateError, StoreStatus,
     memory::MemoryStore,
-    redis::{self, Link},
+    redis::{
+        Link, {self},
+    },
     registry::Registry,
+    runtime::duty,
     site_tiers,
     state::StateFolder,
 };
@@ -81,7 +84,7 @@ impl Limiter {
     /// Decides a request now, and charges it if it passes.
     pub async fn decide(&self, request: &Request<'_>) -> Result<Decision, BadRequest> {
         let engine = self.engine();
-        let client = engine.policy().clients.identify(request.peer, request.headers);
+        let client = engine.policy().clients().identify(request.peer, request.headers);
         engine.decide(request, client, self.0.clock.now()).await
     }
 
@@ -99,7 +102,7 @@ impl Limiter {
 
     /// The settings that are read only at the start, and that `policy` has otherwise.
     pub fn needing_restart(&self, policy: &Policy) -> impl Iterator<Item = &'static str> + use<> {
-        let (old, new) = (&self.0.store_settings, &policy.store);
+        let (old, new) = (&self.0.store_settings, policy.store());
         let settings = [
             ("store.url", old.url != new.url),
             ("store.password", old.password != new.password),

@@ -2,9 +2,13 @@
 
 use std::{future::Ready, io};
 
-use tollgate_core::{counting::Counter, plan::Check, time::Millis, verdict::Standings};
+use tollgate_core::{
+    algorithms::Counter,
+    rules::{Check, Standings},
+    time::Millis,
+};
 
-use crate::{Places, StartError, StoreDriver, StoreStatus};
+use crate::{ConcurrencyPermits, StartError, StoreDriver, StoreStatus};
 
 /// Has no value, so the compiler drops every branch that would use a shared store.
 pub(crate) enum Absent {}
@@ -30,7 +34,7 @@ never_called! {
     bind(impl Sized, impl Sized) -> SharedStore;
     status() -> StoreStatus;
     first_attempt() -> Ready<()>;
-    decide(&[Check], Option<&Places>, Millis) -> Ready<Standings>;
+    decide(&[Check], Option<&ConcurrencyPermits>, Millis) -> Ready<Standings>;
     refund(impl Sized, Millis) -> Ready<()>;
     start(impl Sized) -> io::Result<()>;
     is_current() -> bool;

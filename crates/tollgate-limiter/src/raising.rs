@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use tollgate_core::{counting::Rate, time::Period};
+use tollgate_core::{algorithms::Rate, time::Period};
 
 use crate::{
     Action, Attribution, ChangeError, Limiter,
@@ -31,7 +31,7 @@ impl Limiter {
             _ => {}
         }
         let (engine, registry, now) = (self.engine(), &self.0.registry, self.unix_now());
-        let network = engine.policy().clients.network(address);
+        let network = engine.policy().clients().network(address);
         let raised = registry.raises.of(network);
         if raised.is_none() && registry.raises.len() >= MOST_RAISED {
             let why = format!("at most {MOST_RAISED} addresses can be raised at once");

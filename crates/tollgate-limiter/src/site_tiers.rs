@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use tokio::sync::watch;
-use tollgate_core::{Policy, counting::Rate};
+use tollgate_core::{Policy, algorithms::Rate};
 
 use crate::{Action, Attribution, ChangeError, Limiter, registry::Registry};
 

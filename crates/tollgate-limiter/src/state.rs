@@ -1,8 +1,12 @@
 //! The state folder: one owner at a time, and files that are replaced whole.
 
 use std::{
-    fs::{self, File, TryLockError},
-    io::{self, BufReader, BufWriter},
+    fs::{
+        File, TryLockError, {self},
+    },
+    io::{
+        BufReader, BufWriter, {self},
+    },
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };

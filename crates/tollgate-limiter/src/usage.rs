@@ -2,10 +2,8 @@
 
 use tollgate_core::{
     Policy,
-    counting::{Counter, Limit, Rate},
-    key::{Key, KeyPart},
-    plan::Check,
-    rule::Mode,
+    algorithms::{Counter, Limit, Rate},
+    rules::{Check, Key, KeyPart, Mode},
     time::Millis,
 };
 
@@ -48,12 +46,12 @@ pub struct TierUsage {
 /// The counters that are a client's alone, and the rules that also count by something else.
 fn checks_of(policy: &Policy, client: &ClientId) -> (Vec<Check>, Vec<String>) {
     let (key, part) = match client {
-        ClientId::Address(address) => (policy.clients.key(Some(*address)), KeyPart::Ip),
+        ClientId::Address(address) => (policy.clients().key(Some(*address)), KeyPart::Ip),
         ClientId::User(id) => (Key::user(id), KeyPart::User),
     };
     let (mut checks, mut unlisted) = (Vec::new(), Vec::new());
     for (index, rule) in policy
-        .rules
+        .rules()
         .iter()
         .enumerate()
         .filter(|(_, rule)| !rule.limits.is_empty() && rule.mode != Mode::Off)
@@ -90,7 +88,7 @@ impl Limiter {
         });
         let mut tiers = Vec::new();
         for (check, (counters, now)) in checks.iter().zip(counters) {
-            let rule = &policy.rules[check.rule];
+            let rule = &policy.rules()[check.rule];
             let tier =
                 |(((tier, usual), limit), counter): (((&String, &Limit), &Limit), Counter)| {
                     TierUsage {
@@ -109,9 +107,9 @@ impl Limiter {
             tiers.extend(usual.zip(check.limits(&rule.limits)).zip(counters).map(tier));
         }
         let strikes = match client {
-            ClientId::Address(address) => policy.ban.threshold().map(|threshold| {
+            ClientId::Address(address) => policy.ban().threshold().map(|threshold| {
                 self.0.registry.strikes.count(
-                    policy.clients.network(*address),
+                    policy.clients().network(*address),
                     threshold,
                     self.unix_now(),
                 )
@@ -125,7 +123,7 @@ impl Limiter {
         let (registry, now) = (&self.0.registry, self.unix_now());
         match client {
             ClientId::Address(address) => {
-                Some(registry.raises.of(policy.clients.network(*address))?.get(tier, now)?.1)
+                Some(registry.raises.of(policy.clients().network(*address))?.get(tier, now)?.1)
             }
             ClientId::User(id) => {
                 registry.roll.terms(id)?.limits.get(tier)?.until.filter(|until| *until > now)
@@ -140,7 +138,7 @@ impl Limiter {
         let (engine, now) = (self.engine(), self.unix_now());
         if let Some(sync) = &self.0.sync {
             let strikes_of = match client {
-                ClientId::Address(address) => Some(engine.policy().clients.network(address)),
+                ClientId::Address(address) => Some(engine.policy().clients().network(address)),
                 ClientId::User(_) => None,
             };
             sync.delete(checks_of(engine.policy(), &client).0, strikes_of, engine)
@@ -163,7 +161,7 @@ impl Limiter {
             engine.tables.forget(&check, self.clock().now());
         }
         if let ClientId::Address(address) = client {
-            self.0.registry.strikes.clear(engine.policy().clients.network(*address));
+            self.0.registry.strikes.clear(engine.policy().clients().network(*address));
         }
     }
 }

@@ -2,15 +2,12 @@
 
 mod admin;
 mod cli;
-mod firewall;
-mod http_client;
-mod logging;
-mod mail;
+mod integrations;
 mod proxy;
 mod replay;
 mod server;
+mod telemetry;
 mod text;
-mod webhooks;
 
 use std::process::ExitCode;
 

@@ -1,6 +1,8 @@
 use std::{
     env,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };

@@ -7,7 +7,9 @@ use memchr::{memchr, memmem};
 use super::{
     Entry, Format, Skip, Text, User,
     fields::{closing_quote, given, request_line, status, unescaped},
-    time::{self, LOCAL_LENGTH, LocalTimes},
+    time::{
+        LOCAL_LENGTH, LocalTimes, {self},
+    },
 };
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,9 @@ use memchr::{memchr_iter, memrchr};
 use super::{
     Entry, Format, Skip, User,
     fields::{Fields, given, request_line, split_word, status, unescaped},
-    time::{self, LOCAL_LENGTH, LocalTimes},
+    time::{
+        LOCAL_LENGTH, LocalTimes, {self},
+    },
 };
 use crate::identity::parse_address;
 

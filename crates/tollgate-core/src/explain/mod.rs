@@ -14,7 +14,11 @@ pub use self::{
     terms::{BanTerms, Example, PublicRoute, PublicRule, Terms},
 };
 use crate::{
-    Policy, Request, identity::UserId, plan::Plan, response::Reply, rule::Mode, time::Millis,
+    Policy, Request,
+    identity::UserId,
+    response::ResponseContext,
+    rules::{Mode, RuleMatch},
+    time::Millis,
 };
 
 /// It holds no query, body or credential.
@@ -41,10 +45,10 @@ impl Policy {
         request: &Request,
         user: Option<UserId>,
         unix_time: Millis,
-        adjust: impl FnOnce(&mut Plan),
+        adjust: impl FnOnce(&mut RuleMatch),
     ) -> Explanation {
         let client = self.clients.identify(request.peer, request.headers);
-        let reply = Reply {
+        let reply = ResponseContext {
             path: request.uri.path(),
             origin: request.headers.get(http::header::ORIGIN),
             unix_time,
@@ -62,8 +66,8 @@ impl Policy {
         let guarded = self.body_use(request, &client).and_then(|body_use| {
             body_use.guard.map_or(Ok(()), |mut guard| guard.check(request.body))
         });
-        let mut plan = match guarded.and_then(|()| self.plan(request, client, user)) {
-            Ok(plan) => plan,
+        let mut matched = match guarded.and_then(|()| self.match_rules(request, client, user)) {
+            Ok(matched) => matched,
             Err(why) => {
                 explanation.outcome = format!("It cannot be counted, and is turned away. {why}");
                 explanation.first =
@@ -71,14 +75,14 @@ impl Policy {
                 return explanation;
             }
         };
-        adjust(&mut plan);
-        if plan.checks.iter().any(|check| check.rule == self.preflight) {
+        adjust(&mut matched);
+        if matched.checks.iter().any(|check| check.rule == self.preflight) {
             explanation.readings.iter_mut().for_each(|reading| reading.rules.clear());
         }
-        let rehearsal = self.rehearse(&plan, reply);
+        let rehearsal = self.rehearse(&matched, reply);
         Explanation {
-            charges: plan.checks.iter().map(|check| Charge::of(self, check)).collect(),
-            outcome: self.outcome(&plan, &rehearsal),
+            charges: matched.checks.iter().map(|check| Charge::of(self, check)).collect(),
+            outcome: self.outcome(&matched, &rehearsal),
             admitted: rehearsal.admitted,
             first: rehearsal.first,
             refusal: rehearsal.refusal,
@@ -86,11 +90,11 @@ impl Policy {
         }
     }
 
-    fn outcome(&self, plan: &Plan, rehearsal: &Rehearsal) -> String {
-        let is_preflight = plan.checks.iter().any(|check| check.rule == self.preflight);
-        match (rehearsal.admitted, plan.exempted_by) {
+    fn outcome(&self, matched: &RuleMatch, rehearsal: &Rehearsal) -> String {
+        let is_preflight = matched.checks.iter().any(|check| check.rule == self.preflight);
+        match (rehearsal.admitted, matched.exempted_by) {
             _ if self.mode == Mode::Off => "It passes: the policy's mode is off.".into(),
-            _ if !self.limits(&plan.client) => {
+            _ if !self.limits(&matched.client) => {
                 "It passes uncounted: the address is in `clients.allow`.".into()
             }
             (Some(0), _) => "It costs more than a limit ever holds, and is refused.".into(),
@@ -101,11 +105,15 @@ impl Policy {
             (Some(count), _) => {
                 format!("{count} such requests pass in a row, and the next is refused.")
             }
-            (None, Some(rule)) if plan.checks.is_empty() => {
+            (None, Some(rule)) if matched.checks.is_empty() => {
                 format!("It passes uncounted: `{}` exempts it.", self.rules[rule].name)
             }
-            _ if plan.checks.is_empty() => "It passes uncounted: no rule matches it.".into(),
-            _ if plan.checks.iter().all(|check| self.rules[check.rule].mode != Mode::Enforce) => {
+            _ if matched.checks.is_empty() => "It passes uncounted: no rule matches it.".into(),
+            _ if matched
+                .checks
+                .iter()
+                .all(|check| self.rules[check.rule].mode != Mode::Enforce) =>
+            {
                 "It is counted in shadow mode, and never refused.".into()
             }
             _ => "It passes however often it is repeated, unless others use up the limits above."

@@ -8,11 +8,9 @@ use serde::Serialize;
 
 use crate::{
     Policy, Verdict,
-    counting::{Counter, Limit, Standing},
-    key::Key,
-    plan::{Check, Plan},
-    response::Reply,
-    rule::Mode,
+    algorithms::{Counter, Limit, Standing},
+    response::ResponseContext,
+    rules::{Check, Key, Mode, RuleMatch},
 };
 
 #[derive(Debug, Serialize)]
@@ -45,7 +43,7 @@ impl Charge {
     pub fn of(policy: &Policy, check: &Check) -> Self {
         let rule = &policy.rules[check.rule];
         let mut options = Vec::new();
-        let limits = match rule.concurrency.as_ref().filter(|_| check.is_place) {
+        let limits = match rule.concurrency.as_ref().filter(|_| check.is_permit) {
             Some(cap) => vec![(cap.tier.clone(), format!("{} at once", cap.most()))],
             None => {
                 let limits = check.limits(&rule.limits);
@@ -89,11 +87,11 @@ impl Sample {
 }
 
 impl Policy {
-    pub fn rehearse(&self, plan: &Plan, reply: Reply) -> Rehearsal {
+    pub fn rehearse(&self, matched: &RuleMatch, reply: ResponseContext) -> Rehearsal {
         let now = reply.unix_time;
         let limits = |check| Check::limits(check, &self.rules[check.rule].limits);
         // A repeat is a re-read under `distinct`, and comes after the last has left its place.
-        let adds_up = |check: &Check| !check.is_place && self.rules[check.rule].distinct.is_none();
+        let adds_up = |check: &Check| !check.is_permit && self.rules[check.rule].distinct.is_none();
         let after = |count: u32| {
             let standing = |check| {
                 let spent = if adds_up(check) { count.saturating_mul(check.cost) } else { 0 };
@@ -102,7 +100,7 @@ impl Policy {
                 };
                 Standing::assess(limits(check).iter().map(counter), check.cost, now)
             };
-            Verdict::new(self, plan.clone(), plan.checks.iter().map(standing).collect())
+            Verdict::new(self, matched.clone(), matched.checks.iter().map(standing).collect())
         };
         let refusal =
             |verdict: &Verdict| Sample::of(&self.refusal(verdict, reply, HeaderMap::new()));
@@ -113,7 +111,7 @@ impl Policy {
         }
         let mut headers = HeaderMap::new();
         self.annotate(&first, reply, 0, &mut headers);
-        let binding = plan
+        let binding = matched
             .checks
             .iter()
             .filter(|check| adds_up(check) && self.rules[check.rule].mode == Mode::Enforce);

@@ -5,10 +5,10 @@ use serde::Serialize;
 use crate::{
     Policy, Request,
     identity::Client,
-    plan::{Misfit, misfit},
-    reading::{self, Reading, Readings, Spelling},
-    routing::Routes,
-    rule::{Mode, Rule, When},
+    normalize::{
+        Interpretation, Interpretations, Spelling, {self},
+    },
+    rules::{Misfit, Mode, Routes, Rule, When, matching::misfit},
 };
 
 #[derive(Debug, Serialize)]
@@ -38,13 +38,13 @@ impl Policy {
         client: &Client,
         is_user: bool,
     ) -> Vec<ReadingFates> {
-        let mut readings = Readings::new();
+        let mut readings = Interpretations::new();
         // A request that cannot be read has its reason in the outcome.
-        let _ = reading::read(self.framework, &self.base_path, request, &mut readings);
+        let _ = normalize::read(self.framework, &self.base_path, request, &mut readings);
         let hosts = self.hosts(request, client).unwrap_or_default();
         let pairs =
             readings.iter().flat_map(|reading| hosts.iter().map(move |host| (reading, host)));
-        let fates = |(reading, host): (&Reading, &&[u8])| ReadingFates {
+        let fates = |(reading, host): (&Interpretation, &&[u8])| ReadingFates {
             method: reading.method.to_string(),
             path: String::from_utf8_lossy(&reading.path).into_owned(),
             host: self.has_host_rules.then(|| String::from_utf8_lossy(host).into_owned()),
@@ -58,7 +58,7 @@ impl Policy {
         pairs.map(fates).collect()
     }
 
-    fn fates_of(&self, reading: &Reading, host: &[u8], is_user: bool) -> Vec<Fate> {
+    fn fates_of(&self, reading: &Interpretation, host: &[u8], is_user: bool) -> Vec<Fate> {
         let mut routes = Routes::new();
         self.router.find_routes(&reading.path, &mut routes);
         let mut taken_by: Option<&str> = None;
@@ -114,7 +114,7 @@ fn hosts(rule: &Rule) -> String {
     rule.hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
-fn origin(reading: &Reading, request: &Request) -> String {
+fn origin(reading: &Interpretation, request: &Request) -> String {
     if reading.entry > 0 {
         return format!("entry {} of the batch", reading.entry);
     }

@@ -5,14 +5,12 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::Sample;
 use crate::{
-    Described, Peer, Policy, Verdict,
-    counting::{Counter, Limit, Rate, Standing},
-    plan::{Check, Plan},
-    policy::hidden_by,
-    reading::Framework,
-    response::{BodyStyle, HeaderStyle, Reply},
-    routing::{Pattern, Segment},
-    rule::{Mode, Rule, When},
+    OwnedRequest, Peer, Policy, Verdict,
+    algorithms::{Counter, Limit, Rate, Standing},
+    config::hidden_by,
+    normalize::Framework,
+    response::{BodyStyle, HeaderStyle, ResponseContext},
+    rules::{Check, Mode, Pattern, Rule, RuleMatch, Segment, When},
     time::{Millis, SECOND},
 };
 
@@ -146,34 +144,36 @@ impl Policy {
         routes.iter().find_map(|route| {
             let method = route.methods.first().map_or("GET", String::as_str);
             let path = some_path(route.path.as_deref().unwrap_or("/*"));
-            let mut described = Described::new(method, &path).ok()?;
+            let mut described = OwnedRequest::new(method, &path).ok()?;
             if let Some(host) = rule.hosts.first() {
                 described.add_header("host", &host.to_string().replace('*', "www")).ok()?;
             }
             // A client with no address is on no allow list.
             let client = self.clients.identify(Peer::Unix, &HeaderMap::new());
             let user = (rule.when == Some(When::Authenticated)).then(|| "user".into());
-            let plan = self.plan(&described.request(), client, user).ok()?;
-            let reply = Reply { path: &path, origin: None, unix_time: SAMPLE_TIME };
-            let refusal =
-                self.rehearse(&plan, reply).refusal.or_else(|| self.when_full(plan, reply))?;
+            let matched = self.match_rules(&described.request(), client, user).ok()?;
+            let reply = ResponseContext { path: &path, origin: None, unix_time: SAMPLE_TIME };
+            let refusal = self
+                .rehearse(&matched, reply)
+                .refusal
+                .or_else(|| self.when_full(matched, reply))?;
             Some(Example { request: format!("{method} {path}"), refusal })
         })
     }
 
     /// The refusal under `distinct` or `concurrency`, which no repeat of one request brings about.
-    fn when_full(&self, plan: Plan, reply: Reply) -> Option<Sample> {
+    fn when_full(&self, matched: RuleMatch, reply: ResponseContext) -> Option<Sample> {
         let now = reply.unix_time;
         let full = |limit: &Limit| {
             (*limit, limit.record(limit.advance(Counter::default(), now), limit.capacity, now))
         };
         let standing = |check: &Check| {
             let rule = &self.rules[check.rule];
-            let cost = if check.is_place { 1 } else { rule.cost };
+            let cost = if check.is_permit { 1 } else { rule.cost };
             Standing::assess(check.limits(&rule.limits).iter().map(full), cost, now)
         };
-        let standings = plan.checks.iter().map(standing).collect();
-        let verdict = Verdict::new(self, plan, standings);
+        let standings = matched.checks.iter().map(standing).collect();
+        let verdict = Verdict::new(self, matched, standings);
         verdict.is_refused().then(|| Sample::of(&self.refusal(&verdict, reply, HeaderMap::new())))
     }
 }

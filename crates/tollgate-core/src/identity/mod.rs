@@ -12,6 +12,6 @@ pub use clients::{CF_CONNECTING_IP, Client, Clients, Hop, X_FORWARDED_FOR, parse
 pub use jwt::{Jwt, JwtKeys, Token, TokenError};
 pub use ranges::{CLOUDFLARE, Network, Ranges};
 pub use vouch::{
-    LONGEST_USER, Vouch, Word, X_TOLLGATE_EXPECTS, X_TOLLGATE_SPENT, X_TOLLGATE_SUSPENDED,
-    X_TOLLGATE_USER, user_list,
+    LONGEST_USER, OriginIdentity, Vouch, X_TOLLGATE_EXPECTS, X_TOLLGATE_SPENT,
+    X_TOLLGATE_SUSPENDED, X_TOLLGATE_USER, user_list,
 };

@@ -4,7 +4,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::UserId;
-use crate::{Request, reading::params, response::is_public, time::Millis};
+use crate::{Request, normalize::params, response::is_public, time::Millis};
 
 /// On a response: whose the request's credential is, or `-` for nobody's.
 pub static X_TOLLGATE_USER: HeaderName = HeaderName::from_static("x-tollgate-user");
@@ -31,7 +31,7 @@ pub struct Vouch {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Word {
+pub enum OriginIdentity {
     User(UserId),
     Nobody,
     Silent,
@@ -106,7 +106,7 @@ pub fn user_list<'a>(users: impl IntoIterator<Item = &'a str>) -> Option<HeaderV
     Some(list.parse().expect("percent-encoded"))
 }
 
-impl Word {
+impl OriginIdentity {
     pub fn on(response: &HeaderMap) -> Self {
         if is_public(response) || response.get(header::AGE).is_some_and(|age| age != "0") {
             return Self::Cached;

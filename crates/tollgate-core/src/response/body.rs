@@ -5,7 +5,7 @@ use http::{HeaderValue, StatusCode};
 use jiff::{Timestamp, fmt::temporal::DateTimePrinter};
 
 use super::{
-    Message, Reply,
+    Message, ResponseContext,
     message::{Facts, push_number},
 };
 use crate::{text::keyword_enum, time::SECOND};
@@ -76,7 +76,7 @@ impl BodyStyle {
         }
     }
 
-    pub(super) fn render(self, problem: Problem, reply: Reply) -> Bytes {
+    pub(super) fn render(self, problem: Problem, reply: ResponseContext) -> Bytes {
         let status = problem.status();
         let reason = status.canonical_reason().unwrap_or("Error");
         let over_limit = match problem {

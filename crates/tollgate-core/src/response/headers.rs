@@ -6,9 +6,8 @@ use smallvec::SmallVec;
 
 use crate::{
     Policy, Verdict,
-    counting::{Limit, NEVER},
-    plan::Check,
-    rule::{Mode, Rule},
+    algorithms::{Limit, NEVER},
+    rules::{Check, Mode, Rule},
     text::keyword_enum,
     time::{Millis, seconds},
 };
@@ -119,15 +118,15 @@ impl QuotaHeaders {
     /// Every limit that the request was held to.
     fn policies_of(&self, policy: &Policy, verdict: &Verdict, values: &mut Values) -> HeaderValue {
         let describe = |check: &Check| match &check.own_limits {
-            Some(limits) if !check.is_place => description(&policy.rules[check.rule], limits),
+            Some(limits) if !check.is_permit => description(&policy.rules[check.rule], limits),
             _ => self.policies[check.rule].clone(),
         };
-        if let [only] = &verdict.plan.checks[..] {
+        if let [only] = &verdict.matched.checks[..] {
             return describe(only);
         }
-        let mut checks: SmallVec<&Check, 4> = verdict.plan.checks.iter().collect();
+        let mut checks: SmallVec<&Check, 4> = verdict.matched.checks.iter().collect();
         checks.retain(|check| policy.rules[check.rule].mode == Mode::Enforce);
-        checks.sort_unstable_by_key(|check| (check.rule, check.is_place));
+        checks.sort_unstable_by_key(|check| (check.rule, check.is_permit));
         checks.dedup_by_key(|check| check.rule);
         for (position, check) in checks.into_iter().enumerate() {
             values

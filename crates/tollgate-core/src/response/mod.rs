@@ -38,7 +38,7 @@ pub(crate) struct Responder {
 
 /// What a response needs to know of its request, which may be long gone to the origin.
 #[derive(Clone, Copy, Debug)]
-pub struct Reply<'a> {
+pub struct ResponseContext<'a> {
     pub path: &'a str,
     /// The request's `Origin` header.
     pub origin: Option<&'a HeaderValue>,
@@ -57,10 +57,10 @@ impl Policy {
     pub fn refusal(
         &self,
         verdict: &Verdict,
-        reply: Reply,
+        reply: ResponseContext,
         mut headers: HeaderMap,
     ) -> Response<Bytes> {
-        if let Some(time_left) = verdict.ban {
+        if let Some(time_left) = verdict.ban() {
             headers.insert(header::RETRY_AFTER, seconds(time_left).into());
             return self.own_response(
                 Problem::Other(StatusCode::FORBIDDEN, &self.ban.message),
@@ -68,7 +68,7 @@ impl Policy {
                 headers,
             );
         }
-        if verdict.suspended {
+        if verdict.is_suspended() {
             let problem = Problem::Other(StatusCode::FORBIDDEN, &self.responder.suspended);
             return self.own_response(problem, reply, headers);
         }
@@ -104,7 +104,7 @@ impl Policy {
         status: StatusCode,
         message: &str,
         verdict: Option<&Verdict>,
-        reply: Reply,
+        reply: ResponseContext,
     ) -> Response<Bytes> {
         let mut headers = HeaderMap::new();
         if let Some(verdict) = verdict {
@@ -118,7 +118,7 @@ impl Policy {
     pub fn annotate(
         &self,
         verdict: &Verdict,
-        reply: Reply,
+        reply: ResponseContext,
         elapsed: Millis,
         headers: &mut HeaderMap,
     ) {
@@ -135,7 +135,7 @@ impl Policy {
     fn own_response(
         &self,
         problem: Problem,
-        reply: Reply,
+        reply: ResponseContext,
         mut headers: HeaderMap,
     ) -> Response<Bytes> {
         let style = self.responder.body;

@@ -9,9 +9,9 @@ use siphasher::sip::SipHasher13;
 
 pub use self::{sample::sample, sighting::Sighting};
 use crate::{
-    counting::Rate,
-    policy::Secret,
-    routing::{Pattern, Router},
+    algorithms::Rate,
+    config::Secret,
+    rules::{Pattern, Router},
     time::Millis,
 };
 

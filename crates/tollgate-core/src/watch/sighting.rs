@@ -7,9 +7,10 @@ use super::{Fingerprint, Gauge, Measure};
 use crate::{
     Policy, Request,
     identity::Client,
-    key::Key,
-    reading::{self, Framework, Reading, Readings, Spelling, params},
-    routing::{Pattern, Routes, segments},
+    normalize::{
+        Framework, Interpretation, Interpretations, Spelling, params, {self},
+    },
+    rules::{Key, Pattern, Routes, routing::segments},
 };
 
 /// One reading of a request, as one gauge counts it.
@@ -17,7 +18,7 @@ pub struct Sighting<'a> {
     pub gauge: &'a Gauge,
     /// Stands for the id or page that was read. `None` counts as new every time.
     pub item: Option<u64>,
-    pub reading: &'a Reading<'a>,
+    pub reading: &'a Interpretation<'a>,
 }
 
 impl Policy {
@@ -30,9 +31,9 @@ impl Policy {
     /// Shows `see` what the request adds to each gauge. Its readings count once between them,
     /// unless they name different items; a batch's entries add up.
     pub fn sightings(&self, request: &Request, mut see: impl FnMut(Sighting)) {
-        let mut readings = Readings::new();
+        let mut readings = Interpretations::new();
         // Only shadow mode lets an unreadable request through. What was read of it still counts.
-        let _ = reading::read(self.framework, &self.base_path, request, &mut readings);
+        let _ = normalize::read(self.framework, &self.base_path, request, &mut readings);
         let mut seen = SmallVec::<(u64, u16, Option<u64>), 4>::new();
         for reading in &readings {
             // WordPress prefers a JSON body's `id` or `page` to the URL's, even on a GET.
@@ -71,7 +72,7 @@ impl Policy {
     }
 
     /// All the values that the origin could take for the id, so that no decoy hides the real one.
-    fn id(&self, pattern: &Pattern, reading: &Reading) -> Option<u64> {
+    fn id(&self, pattern: &Pattern, reading: &Interpretation) -> Option<u64> {
         let mut id = Fingerprint::default();
         for (position, name) in pattern.captures() {
             id.add_value(segments(&reading.path).nth(position).unwrap_or_default());
@@ -100,7 +101,7 @@ impl Policy {
     }
 }
 
-fn page(parameters: &[String], reading: &Reading) -> Option<u64> {
+fn page(parameters: &[String], reading: &Interpretation) -> Option<u64> {
     let mut page = Fingerprint::default();
     for (name, value) in params::pairs(&reading.query) {
         let name = params::decode(name);

@@ -90,7 +90,7 @@ fn a_body_that_could_hide_the_field_is_refused() {
         (JSON, "{\0\"\0", BadRequest::UnreadableJson),
         (&format!("{JSON}; charset=UTF-16"), "{}", BadRequest::EncodedBody),
         (&format!("{JSON}\nContent-Encoding: gzip"), "x", BadRequest::EncodedBody),
-        (FORM, &many, BadRequest::TooManyReadings),
+        (FORM, &many, BadRequest::TooManyInterpretations),
     ] {
         assert_eq!(keys(&policy, request, body), Err(why), "{request}");
     }
@@ -136,7 +136,7 @@ fn wordpress_counts_an_id_in_the_body_beside_the_routes() {
     }
     let zeros: String = (1..20).map(|count| format!("id={}1&", "0".repeat(count))).collect();
     let crowded = keys(&policy, "POST /wp-json/offres/1/view", &(zeros + "id=7"));
-    assert_eq!(crowded, Err(BadRequest::TooManyReadings));
+    assert_eq!(crowded, Err(BadRequest::TooManyInterpretations));
 }
 
 fn uploads(options: &str) -> Policy {
@@ -147,7 +147,7 @@ fn uploads(options: &str) -> Policy {
 fn guarded(policy: &Policy, request: &str, body: &str) -> Result<(), BadRequest> {
     let head = head(request);
     let request = Request::new(&head, peer(CLIENT));
-    let client = policy.clients.identify(request.peer, request.headers);
+    let client = policy.clients().identify(request.peer, request.headers);
     let mut guard = policy.body_use(&request, &client).unwrap().guard.unwrap();
     body.as_bytes().chunks(50_000).try_for_each(|piece| guard.check(piece))
 }
@@ -229,7 +229,7 @@ fn only_requests_that_reach_such_a_rule_are_held() {
     let is_held = |text| {
         let head = head(text);
         let request = Request::new(&head, peer(CLIENT));
-        let client = policy.clients.identify(request.peer, request.headers);
+        let client = policy.clients().identify(request.peer, request.headers);
         policy.body_use(&request, &client).unwrap().needed.is_some()
     };
     assert!(is_held("POST /Login/") && is_held("PUT /login?_method=POST"));
@@ -238,7 +238,7 @@ fn only_requests_that_reach_such_a_rule_are_held() {
 
 #[test]
 fn strangers_can_fill_such_a_counter_so_it_earns_no_strikes() {
-    assert!(!keyed("generic", "body.user").rules[0].strikes);
+    assert!(!keyed("generic", "body.user").rules()[0].strikes);
 }
 
 proptest! {

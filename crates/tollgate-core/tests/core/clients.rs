@@ -14,7 +14,7 @@ fn client(policy: &Policy, chain: &str, other_headers: &str) -> String {
     let from = peer(hops.pop().unwrap());
     let lines: String = hops.iter().map(|line| format!("X-Forwarded-For: {line}\n")).collect();
     let head = head(&format!("GET /\n{lines}{other_headers}"));
-    policy.clients.key(policy.clients.identify(from, &head.headers).address).to_string()
+    policy.clients().key(policy.clients().identify(from, &head.headers).address).to_string()
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn the_allow_list_covers_exactly_its_clients() {
 
 #[test]
 fn an_unlisted_proxy_on_a_private_network_earns_no_strikes() {
-    use tollgate_core::{Verdict, counting::Standing};
+    use tollgate_core::{Verdict, algorithms::Standing};
 
     let policy = crate::support::policy(crate::support::ANY_RULE);
     let earns_one = |peer, request| {

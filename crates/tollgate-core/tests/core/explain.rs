@@ -1,5 +1,5 @@
 use proptest::{prelude::*, sample::select};
-use tollgate_core::{Described, Policy, explain::Explanation};
+use tollgate_core::{OwnedRequest, Policy, explain::Explanation};
 
 use crate::support::{policy, rule, seeded};
 
@@ -11,7 +11,7 @@ fn explain(
     user: Option<&str>,
 ) -> Explanation {
     let (method, target) = line.split_once(' ').unwrap();
-    let mut request = Described::new(method, target).unwrap();
+    let mut request = OwnedRequest::new(method, target).unwrap();
     request.set_peer(peer).unwrap();
     headers.iter().for_each(|line| request.add_header_line(line).unwrap());
     policy.explain(&request.request(), user.map(Into::into), 1_800_000_000_000, |_| {})

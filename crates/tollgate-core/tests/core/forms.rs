@@ -1,7 +1,7 @@
 //! The guard that watches a streamed form for a routing field.
 
 use proptest::{collection::vec, prelude::*, sample::select};
-use tollgate_core::{Policy, Request, reading::FORM_PREVIEW};
+use tollgate_core::{Policy, Request, normalize::FORM_PREVIEW};
 
 use crate::support::{ANY_RULE, CLIENT, head, peer, policy, rule, seeded};
 
@@ -19,7 +19,7 @@ fn passes<'a>(
 ) -> bool {
     let head = head(&format!("POST /item\nContent-Type: {media_type}"));
     let request = Request::new(&head, peer(CLIENT));
-    let client = policy.clients.identify(request.peer, request.headers);
+    let client = policy.clients().identify(request.peer, request.headers);
     let mut guard = policy.body_use(&request, &client).unwrap().guard.unwrap();
     pieces.into_iter().all(|piece| guard.check(piece).is_ok())
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use tollgate_core::{
     Policy,
-    counting::{Counter, Limit},
+    algorithms::{Counter, Limit},
 };
 
 use crate::support::{policy, seeded};
@@ -19,7 +19,7 @@ fn rule(name: &str, algorithm: &str, limit: &str, cost: u32) -> String {
 }
 
 fn is_reported(policy: &Policy) -> bool {
-    policy.warnings.iter().any(|warning| warning.message.starts_with("tier `loose`"))
+    policy.warnings().iter().any(|warning| warning.message.starts_with("tier `loose`"))
 }
 
 /// Whether the last limit ever refuses what the first admits, for bursts after these pauses.
@@ -79,7 +79,7 @@ proptest! {
 #[test]
 fn a_tier_that_binds_only_across_the_end_of_a_window_is_not_reported() {
     let policy = policy(&rule("a", "fixed", "{ tight = '50/h', loose = '60/min' }", 1));
-    let limits = [0, 1].map(|at| (policy.rules[0].limits[at], 1));
+    let limits = [0, 1].map(|at| (policy.rules()[0].limits[at], 1));
     assert!(binds(limits, &[(0, 1), (3_599_999, 49), (1, 50)]));
-    assert!(policy.warnings.is_empty());
+    assert!(policy.warnings().is_empty());
 }

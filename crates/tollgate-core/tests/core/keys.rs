@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use tollgate_core::{BadRequest, Policy, key::Key};
+use tollgate_core::{BadRequest, Policy, rules::Key};
 
 use crate::support::{CLIENT, plan, policy, seeded};
 
@@ -71,7 +71,7 @@ fn more_than_sixteen_values_are_refused() {
     let request =
         |count| format!("GET /?{}", (0..count).map(|n| format!("q={n}&")).collect::<String>());
     assert_eq!(keys(&policy, &request(16)).len(), 16);
-    assert_eq!(plan(&policy, &request(17)).err(), Some(BadRequest::TooManyReadings));
+    assert_eq!(plan(&policy, &request(17)).err(), Some(BadRequest::TooManyInterpretations));
 }
 
 #[test]

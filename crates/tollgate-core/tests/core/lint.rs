@@ -3,7 +3,7 @@ use crate::support::{policy, rule};
 const FREE_HOST: &str = "a client can send another `Host`";
 
 fn warnings(text: &str) -> Vec<String> {
-    policy(text).warnings.iter().map(ToString::to_string).collect()
+    policy(text).warnings().iter().map(ToString::to_string).collect()
 }
 
 #[test]

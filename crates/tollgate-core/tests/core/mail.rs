@@ -1,6 +1,6 @@
 //! The `[mail]` table.
 
-use tollgate_core::policy::mail::{Facts, Language, Mail, Security};
+use tollgate_core::config::mail::{Facts, Language, Mail, Security};
 
 use crate::support::{ANY_RULE, World, error};
 

@@ -1,6 +1,6 @@
 //! Patterns, hosts, order, exemptions and preflights.
 
-use tollgate_core::routing::Pattern;
+use tollgate_core::rules::Pattern;
 
 use crate::support::{ANY_RULE, assert_charges, error, names, plan, plan_from, policy, rule};
 
@@ -159,7 +159,7 @@ fn only_a_true_preflight_gets_the_allowance() {
 fn the_rest_prefix_alone_means_the_api_and_not_the_site() {
     let wordpress = |rules: String| policy(&format!("api.framework = 'wordpress'\n{rules}"));
     let limited = wordpress(rule("api", "/wp-json/*", ""));
-    assert_eq!(limited.rules[0].patterns[0].to_string(), "/wp-json/*");
+    assert_eq!(limited.rules()[0].patterns[0].to_string(), "/wp-json/*");
     assert_charges(
         &limited,
         &[

@@ -1,6 +1,6 @@
 //! Profiles and variables.
 
-use tollgate_core::{Policy, rule::Mode};
+use tollgate_core::{Policy, rules::Mode};
 
 use crate::support::{ANY_RULE, World, error, rule};
 
@@ -36,7 +36,7 @@ fn profiles(names: &[&str]) -> World {
 
 #[test]
 fn profiles_apply_in_the_order_given() {
-    let mode = |names| profiles(names).parse(PROFILES).unwrap().mode;
+    let mode = |names| profiles(names).parse(PROFILES).unwrap().mode();
     assert_eq!(mode(&[]), Mode::Enforce);
     assert_eq!(mode(&["dev", " test", ""]), Mode::Enforce);
     assert_eq!(mode(&["test", "dev"]), Mode::Off);
@@ -52,7 +52,7 @@ fn tables_merge_and_lists_are_replaced() {
 #[test]
 fn rules_merge_by_name_and_a_limit_is_replaced_whole() {
     let policy = profiles(&["test"]).parse(PROFILES).unwrap();
-    let [a, b] = policy.own_rules() else { panic!("{:?}", policy.rules) };
+    let [a, b] = policy.own_rules() else { panic!("{:?}", policy.rules()) };
     assert_eq!((a.patterns[0].to_string(), a.limits[0].amount), ("/a".into(), 1));
     assert_eq!(a.tiers, ["short"]);
     assert_eq!(b.name, "b");
@@ -88,7 +88,7 @@ fn variables_expand_once_and_stay_inside_their_string() {
     ] {
         let policy =
             variables().parse(&format!("store.state_dir = '{written}'\n{ANY_RULE}")).unwrap();
-        assert_eq!(policy.store.state_dir, Some(value.into()));
+        assert_eq!(policy.store().state_dir, Some(value.into()));
     }
 }
 

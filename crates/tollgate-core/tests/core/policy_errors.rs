@@ -1,4 +1,4 @@
-use tollgate_core::policy::settings::Proxy;
+use tollgate_core::config::settings::Proxy;
 
 use crate::support::{ANY_RULE, World, error, policy};
 
@@ -74,7 +74,7 @@ fn a_rule_in_single_brackets_is_told_to_double_them() {
 #[test]
 fn a_byte_order_mark_and_crlf_move_nothing() {
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    assert_eq!(policy(&windows(ANY_RULE)).rules[0].limits, policy(ANY_RULE).rules[0].limits);
+    assert_eq!(policy(&windows(ANY_RULE)).rules()[0].limits, policy(ANY_RULE).rules()[0].limits);
     for text in [format!("mode = 'of'\n{ANY_RULE}"), format!("{ANY_RULE}cots = 2\n")] {
         assert_eq!(error(&windows(&text)), error(&text));
     }

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use tollgate_core::{
-    counting::Rate,
-    policy::Size,
+    algorithms::Rate,
+    config::Size,
     time::{DAY, HOUR, MINUTE, Period, SECOND},
 };
 

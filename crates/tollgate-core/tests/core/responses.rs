@@ -3,14 +3,15 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use tollgate_core::{
     Policy, Verdict,
-    counting::{NEVER, Standing},
-    response::Reply,
+    algorithms::{NEVER, Standing},
+    response::ResponseContext,
 };
 
 use crate::support::{head, plan, policy, seeded};
 
 /// 2027-01-15T08:00:00.250Z.
-const REPLY: Reply = Reply { path: "/a", origin: None, unix_time: 1_800_000_000_250 };
+const REPLY: ResponseContext =
+    ResponseContext { path: "/a", origin: None, unix_time: 1_800_000_000_250 };
 const REFUSED: Standing = Standing {
     new_values: 0,
     local: false,
@@ -33,7 +34,7 @@ fn judged(settings: &str, standing: Standing) -> (Policy, Verdict) {
     (policy, verdict)
 }
 
-fn refusal(settings: &str, standing: Standing, reply: Reply) -> (HeaderMap, Value) {
+fn refusal(settings: &str, standing: Standing, reply: ResponseContext) -> (HeaderMap, Value) {
     let (policy, verdict) = judged(settings, standing);
     let (head, body) = policy.refusal(&verdict, reply, HeaderMap::new()).into_parts();
     assert_eq!(head.status, 429);
@@ -133,7 +134,7 @@ fn only_a_named_origin_reads_a_refusal_with_credentials() {
         ("*", &["access-control-allow-origin: *"]),
         ("https://app.test.example", &[]),
     ] {
-        let reply = Reply { origin: Some(&origin), ..REPLY };
+        let reply = ResponseContext { origin: Some(&origin), ..REPLY };
         let (headers, _) = refusal(&format!("cors_origins = '{listed}'"), REFUSED, reply);
         assert_eq!(lines(&headers, "-allow-"), expected);
         assert_eq!(lines(&headers, "Retry-After").is_empty(), expected.is_empty());
@@ -149,7 +150,7 @@ proptest! {
         let escaped: String = text.chars().map(|c| format!("\\U{:08x}", u32::from(c))).collect();
         for (style, field) in [("problem", "detail"), ("spring", "message"), ("wordpress", "message")] {
             let settings = format!("body = '{style}'\nmessage = \"{escaped}{{limit}}\"");
-            let reply = Reply { path: &text, ..REPLY };
+            let reply = ResponseContext { path: &text, ..REPLY };
             let (_, body) = refusal(&settings, REFUSED, reply);
             prop_assert_eq!(&body[field], &json!(format!("{text}50")));
             prop_assert!(style != "spring" || body["path"] == text);

@@ -1,4 +1,4 @@
-use tollgate_core::{Policy, policy::StoreUrl};
+use tollgate_core::{Policy, config::StoreUrl};
 
 #[test]
 fn a_url_is_shown_in_full_but_for_its_credentials() {

@@ -3,7 +3,7 @@ use std::{io, path::Path};
 use http::request::Parts;
 use proptest::test_runner::{Config, RngSeed};
 use tollgate_core::{
-    BadRequest, Peer, Policy, PolicyError, Request, plan::Plan, policy::Environment,
+    BadRequest, Peer, Policy, PolicyError, Request, config::Environment, rules::RuleMatch,
 };
 
 pub const CLIENT: &str = "203.0.113.7";
@@ -73,22 +73,27 @@ pub fn head(text: &str) -> Parts {
     request.body(()).unwrap().into_parts().0
 }
 
-pub fn plan_from(policy: &Policy, from: &str, text: &str, body: &str) -> Result<Plan, BadRequest> {
+pub fn plan_from(
+    policy: &Policy,
+    from: &str,
+    text: &str,
+    body: &str,
+) -> Result<RuleMatch, BadRequest> {
     let head = head(text);
     let request = Request { body: body.as_bytes(), ..Request::new(&head, peer(from)) };
-    let client = policy.clients.identify(request.peer, request.headers);
-    policy.plan(&request, client, policy.auth.user(&client, request.headers, |_, _| None))
+    let client = policy.clients().identify(request.peer, request.headers);
+    policy.match_rules(&request, client, policy.auth().user(&client, request.headers, |_, _| None))
 }
 
-pub fn plan(policy: &Policy, text: &str) -> Result<Plan, BadRequest> {
+pub fn plan(policy: &Policy, text: &str) -> Result<RuleMatch, BadRequest> {
     plan_from(policy, CLIENT, text, "")
 }
 
 /// The names of the rules charged, in the policy's order.
-pub fn names(policy: &Policy, plan: &Plan) -> String {
+pub fn names(policy: &Policy, plan: &RuleMatch) -> String {
     let mut rules: Vec<_> = plan.checks.iter().map(|check| check.rule).collect();
     rules.sort_unstable();
-    rules.iter().map(|rule| policy.rules[*rule].name.as_str()).collect::<Vec<_>>().join(" ")
+    rules.iter().map(|rule| policy.rules()[*rule].name.as_str()).collect::<Vec<_>>().join(" ")
 }
 
 #[track_caller]

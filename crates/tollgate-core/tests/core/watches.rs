@@ -37,5 +37,5 @@ fn a_watch_needs_users() {
 fn a_profile_changes_a_watch_by_name() {
     let text = watch("kind = 'volume'\n[[profile.strict.watch]]\nname = 'w'\nsuspend = true");
     let world = World { profiles: vec!["strict".to_owned()], ..World::default() };
-    assert!(world.parse(&text).unwrap().watches.named("w").unwrap().suspends);
+    assert!(world.parse(&text).unwrap().watches().named("w").unwrap().suspends);
 }

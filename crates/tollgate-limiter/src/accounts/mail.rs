@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use tollgate_core::rule::Mode;
+use tollgate_core::rules::Mode;
 
 use crate::{Account, Action, Attribution, Change, ChangeError, Limiter};
 
@@ -62,10 +62,10 @@ impl Limiter {
         let (engine, notice) = (self.engine(), &account.notice);
         Some(match account.details.contact.as_deref() {
             contact if notice.delivery(contact).is_some() => MailState::Sent,
-            _ if engine.policy().mail.is_none() => MailState::NotConfigured,
+            _ if !engine.policy().sends_mail() => MailState::NotConfigured,
             None => MailState::NoContact,
             _ if notice.has_expired(self.unix_now()) => MailState::Expired,
-            _ if engine.policy().mode != Mode::Enforce => MailState::NotEnforced,
+            _ if engine.policy().mode() != Mode::Enforce => MailState::NotEnforced,
             _ if notice.is_rejected() => MailState::Rejected,
             _ if notice.failures > 0 => MailState::Retrying,
             _ => MailState::Queued,

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 use tollgate_core::{
-    counting::Rate,
+    algorithms::Rate,
+    config::mail::{Language, address},
     identity::LONGEST_USER,
-    policy::mail::{Language, address},
     time::Period,
 };
 

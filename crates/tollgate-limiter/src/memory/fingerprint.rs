@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
-use tollgate_core::key::Key;
+use tollgate_core::rules::Key;
 
 /// Saved with the counters, because their fingerprints mean nothing without it.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! How one client's counters for a rule are packed into words.
 
 use tollgate_core::{
-    counting::{Algorithm, Counter, Limit, Standing},
+    algorithms::{Algorithm, Counter, Limit, Standing},
     time::Millis,
 };
 

@@ -6,7 +6,7 @@
 mod budget;
 mod fingerprint;
 mod layout;
-mod places;
+mod permits;
 mod several;
 mod shard;
 mod slots;
@@ -17,11 +17,11 @@ mod tables;
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use tollgate_core::{Policy, rule::Rule, time::Millis};
+use tollgate_core::{Policy, rules::Rule, time::Millis};
 
 use self::{budget::Budget, fingerprint::Seed, layout::Layout, table::Table};
-pub(crate) use self::{places::PlaceTable, tables::Tables};
-pub use self::{places::Places, table::TableUsage};
+pub use self::{permits::ConcurrencyPermits, table::TableUsage};
+pub(crate) use self::{permits::PermitTable, tables::Tables};
 use crate::Clock;
 
 pub(crate) struct MemoryStore {
@@ -29,7 +29,7 @@ pub(crate) struct MemoryStore {
     budget: Arc<Budget>,
     /// By rule name. A rule that has left the policy stays until its counters expire.
     tables: Mutex<HashMap<String, Arc<Table>>>,
-    places: Arc<PlaceTable>,
+    permits: Arc<PermitTable>,
     /// The changes made to tables that have since been dropped.
     retired_changes: Mutex<u64>,
 }
@@ -44,7 +44,7 @@ impl MemoryStore {
             seed,
             budget: Arc::default(),
             tables: Mutex::default(),
-            places: Arc::default(),
+            permits: Arc::default(),
             retired_changes: Mutex::new(0),
         }
     }
@@ -64,10 +64,10 @@ impl MemoryStore {
         let rules: Vec<_> = policy.stored_rules().map(|rule| bind(&rule)).collect();
         let counting = rules.iter().filter(|bound| !bound.layout.limits.is_empty());
         self.budget.share(
-            policy.store.max_memory.get_ref().0,
+            policy.store().max_memory.get_ref().0,
             counting.map(|bound| bound.table.account()),
         );
-        Tables { seed: self.seed, rules, places: self.places.clone() }
+        Tables { seed: self.seed, rules, permits: self.permits.clone() }
     }
 
     fn table(&self, name: &str, layout: &Arc<Layout>) -> Arc<Table> {

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 use tollgate_core::{
-    counting::{Counter, Standing},
-    plan::Check,
+    algorithms::{Counter, Standing},
+    rules::{AllOrNothing, Check, Standings},
     time::Millis,
-    verdict::{Admission, Standings},
 };
 
-use super::{Places, Tables, shard::Shard, table::shard_of, tables::Bound};
+use super::{ConcurrencyPermits, Tables, shard::Shard, table::shard_of, tables::Bound};
 
 struct Located {
     /// The table's address and the shard: an order of locking that holds across reloads.
@@ -38,7 +37,7 @@ impl Tables {
             }
         };
         let mut located = SmallVec::<Located, 4>::new();
-        for check in checks.iter().filter(|check| !check.is_place) {
+        for check in checks.iter().filter(|check| !check.is_permit) {
             check.markers().iter().for_each(|marker| located.push(locate(marker)));
             located.push(locate(check));
         }
@@ -58,16 +57,16 @@ impl Tables {
     pub(super) fn decide_several(
         &self,
         checks: &[Check],
-        places: Option<&Places>,
+        permits: Option<&ConcurrencyPermits>,
         now: Millis,
     ) -> Standings {
         let (located, mut guards) = self.lock_all(checks, now);
-        let mut places = places.map(|places| (self.places.lock(), places));
-        let (mut standings, mut admission) = (Standings::new(), Admission::default());
+        let mut permits = permits.map(|permits| (self.permits.lock(), permits));
+        let (mut standings, mut admission) = (Standings::new(), AllOrNothing::default());
         let mut rest = located.iter();
         for check in checks {
-            let standing = if check.is_place {
-                let (occupancy, _) = places.as_ref().expect("given with a check for a place");
+            let standing = if check.is_permit {
+                let (occupancy, _) = permits.as_ref().expect("given with a check for a place");
                 let used = occupancy.count(&self.holder(check)).into();
                 let counter = Counter { at: now, used, previous: 0 };
                 Standing::assess([(check.limits(&[])[0], counter)], 1, now)
@@ -90,9 +89,9 @@ impl Tables {
         for (check, standing) in checks.iter().zip(&standings) {
             let Bound { table, mode, .. } = &self.rules[check.rule];
             let is_charged = admission.charges(*mode);
-            if check.is_place {
-                if let Some((occupancy, places)) = places.as_mut().filter(|_| is_charged) {
-                    occupancy.take(self.holder(check), places, false);
+            if check.is_permit {
+                if let Some((occupancy, permits)) = permits.as_mut().filter(|_| is_charged) {
+                    occupancy.take(self.holder(check), permits, false);
                 }
                 continue;
             }

@@ -6,14 +6,16 @@
 //! as 64-bit words. `None` ends the file. Headers are in the postcard format.
 
 use std::{
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     sync::Arc,
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tollgate_core::{
-    counting::Limit,
-    rule::MAX_TIERS,
+    algorithms::Limit,
+    rules::MAX_TIERS,
     time::{LONGEST, Millis},
 };
 

@@ -5,18 +5,16 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 use tollgate_core::{
-    counting::{Counter, Standing},
-    plan::Check,
-    rule::Mode,
+    algorithms::{Counter, Standing},
+    rules::{Check, Mode, Standings},
     time::Millis,
-    verdict::Standings,
 };
 
 use super::{
     budget::Account,
     fingerprint::Seed,
     layout::Layout,
-    places::{Holder, PlaceTable, Places},
+    permits::{ConcurrencyPermits, Holder, PermitTable},
     shard::Shard,
     table::{Table, TableUsage, shard_of},
 };
@@ -34,7 +32,7 @@ pub(super) struct Bound {
 pub(crate) struct Tables {
     pub(super) seed: Seed,
     pub(super) rules: Vec<Bound>,
-    pub places: Arc<PlaceTable>,
+    pub permits: Arc<PermitTable>,
 }
 
 impl Tables {
@@ -52,13 +50,18 @@ impl Tables {
     }
 
     /// The places that are granted go into `places`.
-    pub fn decide(&self, checks: &[Check], places: Option<&Places>, now: Millis) -> Standings {
+    pub fn decide(
+        &self,
+        checks: &[Check],
+        permits: Option<&ConcurrencyPermits>,
+        now: Millis,
+    ) -> Standings {
         match checks {
             [] => Standings::new(),
-            [only @ Check { is_place: false, values: None, .. }] => {
+            [only @ Check { is_permit: false, values: None, .. }] => {
                 SmallVec::from([self.decide_one(only, now)])
             }
-            _ => self.decide_several(checks, places, now),
+            _ => self.decide_several(checks, permits, now),
         }
     }
 

@@ -61,9 +61,9 @@ impl Arrears {
         common.ledger.unpark();
         self.refunds.append(&mut self.parked_refunds);
         let binding = common.binding();
-        let mut places = binding.mirror.places.lock();
+        let mut permits = binding.mirror.permits.lock();
         // The store has not heard of the places that were taken without it.
-        places.renew_all();
-        std::mem::take(&mut self.parked_places).into_iter().for_each(|it| places.mark_stale(it));
+        permits.renew_all();
+        std::mem::take(&mut self.parked_places).into_iter().for_each(|it| permits.mark_stale(it));
     }
 }

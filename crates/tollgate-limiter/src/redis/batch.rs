@@ -8,10 +8,9 @@ use std::{
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 use tollgate_core::{
-    counting::Standing,
-    plan::Check,
+    algorithms::Standing,
+    rules::{AllOrNothing, Check, Standings},
     time::Millis,
-    verdict::{Admission, Standings},
 };
 
 use super::{
@@ -23,7 +22,7 @@ use super::{
     outcome::Outcome,
     wire::{Call, CallBuilder},
 };
-use crate::Places;
+use crate::ConcurrencyPermits;
 
 pub(super) enum Work {
     Decide(Job),
@@ -37,15 +36,15 @@ pub(super) struct Job {
     pub checks: SmallVec<Check, 1>,
     pub queued_at: Millis,
     /// Dropped before the answer is sent, so that the request alone holds them from then on.
-    pub places: Option<Places>,
+    pub permits: Option<ConcurrencyPermits>,
     pub answer: oneshot::Sender<Standings>,
 }
 
 impl Job {
     pub fn fall_back(self, now: Millis, common: &Common) -> Owed {
         let (standings, owed) =
-            self.binding.fall_back(&self.checks, self.places.as_ref(), now, common);
-        drop(self.places);
+            self.binding.fall_back(&self.checks, self.permits.as_ref(), now, common);
+        drop(self.permits);
         let _ = self.answer.send(standings);
         owed
     }
@@ -56,21 +55,21 @@ impl Job {
             return Some(self);
         };
         common.health.note_known_refusal();
-        drop(self.places);
+        drop(self.permits);
         let _ = self.answer.send(standings);
         None
     }
 
     /// Passes on the decision, with the places that the store granted.
-    pub fn answer(self, standings: Standings, admission: Admission) {
-        if let Some(places) = self.places {
+    pub fn answer(self, standings: Standings, admission: AllOrNothing) {
+        if let Some(permits) = self.permits {
             let Binding { rules, mirror, .. } = &*self.binding;
             let is_granted = |(check, standing): &(&Check, &Standing)| {
                 let is_stored = !standing.local && !standing.uncounted;
-                check.is_place && is_stored && admission.charges(rules[check.rule].mode)
+                check.is_permit && is_stored && admission.charges(rules[check.rule].mode)
             };
             for (check, _) in self.checks.iter().zip(&standings).filter(is_granted) {
-                mirror.places.lock().take(mirror.holder(check), &places, true);
+                mirror.permits.lock().take(mirror.holder(check), &permits, true);
             }
         }
         let _ = self.answer.send(standings);
@@ -214,11 +213,11 @@ impl Batch {
 /// Restates the places that `jobs` ask for, and some of those that have changed.
 fn add_holds(items: &mut Vec<Item>, jobs: &[Job], riders: usize, common: &Common) {
     let current = common.binding();
-    let mut occupancy = current.mirror.places.lock();
+    let mut occupancy = current.mirror.permits.lock();
     let stale = occupancy.take_stale(riders).into_iter();
     let stale = stale.filter_map(|holder| Some((&current, current.place(holder)?)));
-    let asked = jobs.iter().filter(|job| job.places.is_some()).flat_map(|job| {
-        job.checks.iter().filter(|check| check.is_place).map(|check| (&job.binding, check.clone()))
+    let asked = jobs.iter().filter(|job| job.permits.is_some()).flat_map(|job| {
+        job.checks.iter().filter(|check| check.is_permit).map(|check| (&job.binding, check.clone()))
     });
     let mut stated = HashSet::new();
     for (binding, check) in asked.chain(stale) {
@@ -231,8 +230,8 @@ fn add_holds(items: &mut Vec<Item>, jobs: &[Job], riders: usize, common: &Common
 }
 
 /// The standings of a request, if the store saw all its checks.
-fn judge(items: &[Item], fates: &[Fate]) -> Option<(Standings, Admission)> {
-    let (mut standings, mut admission) = (Standings::new(), Admission::default());
+fn judge(items: &[Item], fates: &[Fate]) -> Option<(Standings, AllOrNothing)> {
+    let (mut standings, mut admission) = (Standings::new(), AllOrNothing::default());
     for (item, fate) in items.iter().zip(fates) {
         let Fate::Ran(ran) = fate else { return None };
         let standing = item.standing(ran);

@@ -12,12 +12,10 @@ use std::{
 
 use tollgate_core::{
     Policy,
-    counting::{Algorithm, Limit, Standing},
-    plan::{Check, Values},
-    policy::{StoreUrl, Topology},
-    rule::{Mode, OnFailure, Rule},
+    algorithms::{Algorithm, Limit, Standing},
+    config::{StoreUrl, Topology},
+    rules::{Check, Mode, OnFailure, Rule, Standings, Values},
     time::{Millis, SECOND},
-    verdict::Standings,
 };
 
 use super::{ledger::Account, wire};
@@ -36,7 +34,7 @@ pub(super) struct Binding {
     pub most_debts: usize,
     positions: HashMap<Arc<str>, usize>,
     /// The position and the cap of each rule with `concurrency`.
-    places: HashMap<Arc<str>, (usize, Arc<[Limit]>)>,
+    permits: HashMap<Arc<str>, (usize, Arc<[Limit]>)>,
     pub instances: u32,
     /// The second in which each group of keys was last rechecked. Only for a policy under which
     /// the mirror may have seen a charge that another instance then gave back.
@@ -59,7 +57,7 @@ pub(super) struct SharedRule {
 
 impl SharedRule {
     pub fn prefix_of(&self, check: &Check) -> &str {
-        if check.is_place { &self.places_prefix } else { &self.key_prefix }
+        if check.is_permit { &self.places_prefix } else { &self.key_prefix }
     }
 
     /// The key of a check in the store.
@@ -77,8 +75,8 @@ impl Binding {
     pub fn new(policy: &Policy, mirror: Arc<Tables>) -> Self {
         let shared = |rule: &Rule| SharedRule {
             name: rule.name.as_str().into(),
-            key_prefix: format!("{}:{}:", policy.store.prefix.get_ref(), rule.name),
-            places_prefix: format!("{}:{}@places:", policy.store.prefix.get_ref(), rule.name),
+            key_prefix: format!("{}:{}:", policy.store().prefix.get_ref(), rule.name),
+            places_prefix: format!("{}:{}@places:", policy.store().prefix.get_ref(), rule.name),
             descriptor: wire::descriptor(&rule.limits),
             limits: rule.limits.clone(),
             mode: rule.mode,
@@ -86,23 +84,23 @@ impl Binding {
             on_failure: rule.on_failure,
         };
         let rules: Vec<_> = policy.stored_rules().map(|rule| shared(&rule)).collect();
-        let places = policy.rules.iter().zip(0..).filter_map(|(rule, position)| {
+        let permits = policy.rules().iter().zip(0..).filter_map(|(rule, position)| {
             Some((rule.name.as_str().into(), (position, rule.concurrency.as_ref()?.limit.clone())))
         });
         let counting = rules.iter().zip(0..).filter(|(rule, _)| !rule.limits.is_empty());
-        let gives_back = policy.auth.vouch.is_some()
-            || policy.rules.iter().any(|rule| !rule.refund_on.is_empty())
-            || (policy.own_rules().len() > 1 || places.clone().next().is_some())
-                && matches!(&policy.store.url, StoreUrl::Redis(url) if url.topology == Topology::Cluster);
+        let gives_back = policy.auth().vouch.is_some()
+            || policy.rules().iter().any(|rule| !rule.refund_on.is_empty())
+            || (policy.own_rules().len() > 1 || permits.clone().next().is_some())
+                && matches!(&policy.store().url, StoreUrl::Redis(url) if url.topology == Topology::Cluster);
         Self {
             rechecked: gives_back.then(|| Box::new([const { AtomicU64::new(0) }; RECHECKS])),
             positions: counting.map(|(rule, position)| (rule.name.clone(), position)).collect(),
-            places: places.collect(),
+            permits: permits.collect(),
             rules,
             mirror,
-            timeout: policy.store.timeout.duration(),
-            most_debts: policy.store.max_memory.get_ref().0 / BYTES_PER_DEBT,
-            instances: policy.store.instances.get(),
+            timeout: policy.store().timeout.duration(),
+            most_debts: policy.store().max_memory.get_ref().0 / BYTES_PER_DEBT,
+            instances: policy.store().instances.get(),
         }
     }
 
@@ -121,16 +119,16 @@ impl Binding {
     pub fn known_refusal(&self, checks: &[Check], now: Millis) -> Option<Standings> {
         let mut standings = Standings::new();
         let is_enforced_limit =
-            |check: &Check| !check.is_place && self.rules[check.rule].mode == Mode::Enforce;
+            |check: &Check| !check.is_permit && self.rules[check.rule].mode == Mode::Enforce;
         for check in checks {
             // A request that a limit refuses needs no place, and no wait is shorter than a place's.
-            if check.is_place && checks.iter().any(is_enforced_limit) {
+            if check.is_permit && checks.iter().any(is_enforced_limit) {
                 standings.push(Standing::UNCOUNTED);
                 continue;
             }
             let rule = &self.rules[check.rule];
             // Only the store knows the places held, and the values read, on other instances.
-            if check.is_place
+            if check.is_permit
                 || check.values.is_some()
                 || check.cost != rule.cost
                 || rule.limits[0].algorithm == Algorithm::Lockout
@@ -176,7 +174,7 @@ impl Binding {
 
     /// The check for a place, if a rule of that name still has any.
     pub fn place(&self, (name, key): Account) -> Option<Check> {
-        let (rule, limit) = self.places.get(&name)?;
-        Some(Check::place(*rule, key, limit.clone()))
+        let (rule, limit) = self.permits.get(&name)?;
+        Some(Check::permit(*rule, key, limit.clone()))
     }
 }

@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use futures_util::future::{join, select_ok};
 use redis::{FromRedisValue, Value, aio::MultiplexedConnection};
-use tollgate_core::policy::ServerAddress;
+use tollgate_core::config::ServerAddress;
 
 use super::target::{Target, describe};
 

@@ -119,7 +119,7 @@ impl Driver {
         self.resume(servers);
         let mut heartbeat = tokio::time::interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
         heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let places = self.common.binding().mirror.places.clone();
+        let permits = self.common.binding().mirror.permits.clone();
         let mut next_renewal = self.clock.now() + RENEW_EVERY;
         while !servers.layout.is_down() {
             if servers.mend() {
@@ -127,19 +127,19 @@ impl Driver {
             }
             if self.arrears.refunds.is_empty()
                 && !self.common.ledger.has_due()
-                && !places.lock().has_stale()
+                && !permits.lock().has_stale()
             {
                 tokio::select! {
                     biased;
                     ready = self.queue.ready() => ready?,
-                    () = places.changed.notified() => if !places.lock().has_stale() { continue },
+                    () = permits.changed.notified() => if !permits.lock().has_stale() { continue },
                     Some(()) = servers.mended() => self.resume(servers),
                     _ = heartbeat.tick() => {}
                 }
             }
             if self.clock.now() >= next_renewal {
                 next_renewal = self.clock.now() + RENEW_EVERY;
-                places.lock().renew_all();
+                permits.lock().renew_all();
             }
             self.gather().await;
             self.last_trip = self.queue.len();

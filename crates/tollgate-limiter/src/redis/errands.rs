@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use ipnet::IpNet;
 use tokio::sync::oneshot;
-use tollgate_core::{counting::Counter, plan::Check, time::Millis};
+use tollgate_core::{algorithms::Counter, rules::Check, time::Millis};
 
 use super::{
     binding::SharedRule,

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tollgate_core::{
-    counting::{Algorithm, Limit, Rate, Standing},
-    plan::Check,
-    rule::{Mode, OnFailure},
+    algorithms::{Algorithm, Limit, Rate, Standing},
+    rules::{AllOrNothing, Check, Mode, OnFailure, Standings},
     time::{Millis, SECOND},
-    verdict::{Admission, Standings},
 };
 
 use super::{
@@ -18,7 +16,7 @@ use super::{
     item::{Action, Fate, Item},
     ledger::Debt,
 };
-use crate::Places;
+use crate::ConcurrencyPermits;
 
 /// For each check, what is now owed to the store, if it was charged here.
 pub(super) type Owed = SmallVec<Option<u32>, 4>;
@@ -40,7 +38,7 @@ impl Job {
         common.health.note_fallback();
         let rules = self.checks.iter().map(|check| &self.binding.rules[check.rule]);
         let standings = rules.map(|rule| rule.without_count(rule.on_failure != OnFailure::Allow));
-        drop(self.places);
+        drop(self.permits);
         let _ = self.answer.send(standings.collect());
     }
 
@@ -53,10 +51,10 @@ impl Job {
         fates: &[Fate],
         now: Millis,
         common: &Common,
-    ) -> Admission {
-        let (binding, places) = (&self.binding, self.places.as_ref());
+    ) -> AllOrNothing {
+        let (binding, permits) = (&self.binding, self.permits.as_ref());
         let mut standings: Standings = items.iter().map(|_| Standing::UNCOUNTED).collect();
-        let (mut admission, mut missed) = (Admission::default(), Vec::new());
+        let (mut admission, mut missed) = (AllOrNothing::default(), Vec::new());
         for (index, (item, fate)) in items.iter().zip(fates).enumerate() {
             if let Fate::Ran(ran) = fate {
                 standings[index] = item.standing(ran);
@@ -66,7 +64,7 @@ impl Job {
             }
         }
         let checks: Vec<_> = missed.iter().map(|index| self.checks[*index].clone()).collect();
-        let (local, owed) = binding.fall_back(&checks, places, now, common);
+        let (local, owed) = binding.fall_back(&checks, permits, now, common);
         for (index, standing) in missed.iter().zip(local) {
             standings[*index] = standing;
             admission.note(items[*index].rule().mode, &standing);
@@ -74,8 +72,8 @@ impl Job {
         for (index, mut owed) in missed.into_iter().zip(owed) {
             let item = &mut items[index];
             if !admission.charges(item.rule().mode) {
-                if item.check.is_place {
-                    places.inspect(|places| places.give_up(&binding.account(&item.check)));
+                if item.check.is_permit {
+                    permits.inspect(|permits| permits.give_up(&binding.account(&item.check)));
                 } else if owed.take().is_some() {
                     binding.refund_locally(&item.check, &standings[index], now, common);
                 }
@@ -93,7 +91,7 @@ impl Binding {
     pub fn fall_back(
         &self,
         checks: &[Check],
-        places: Option<&Places>,
+        permits: Option<&ConcurrencyPermits>,
         now: Millis,
         common: &Common,
     ) -> (Standings, Owed) {
@@ -113,8 +111,8 @@ impl Binding {
         let local: SmallVec<usize, 4> = (0..checks.len()).filter(is_local).collect();
         let weighed: SmallVec<Check, 1> =
             local.iter().map(|index| self.weigh(&checks[*index])).collect();
-        let mut admission = Admission::default();
-        for (index, standing) in local.iter().zip(self.mirror.decide(&weighed, places, now)) {
+        let mut admission = AllOrNothing::default();
+        for (index, standing) in local.iter().zip(self.mirror.decide(&weighed, permits, now)) {
             let check = &checks[*index];
             admission.note(self.rules[check.rule].mode, &standing);
             let remaining = standing.remaining / self.weight(check);
@@ -125,7 +123,7 @@ impl Binding {
             let debt = Debt { admitted: cost, charged: charged.into(), owed: cost, own_limits };
             common.ledger.add(self.account(check), debt, self.most_debts);
         };
-        for (index, weighed) in local.into_iter().zip(weighed).filter(|(_, check)| !check.is_place)
+        for (index, weighed) in local.into_iter().zip(weighed).filter(|(_, check)| !check.is_permit)
         {
             let (check, new_values) = (&checks[index], standings[index].new_values);
             if admission.charges(self.rules[check.rule].mode) {
@@ -179,7 +177,7 @@ impl Binding {
         if let Some(values) = &mut weighed.values {
             Arc::make_mut(values).cost *= weight;
         }
-        if check.is_place {
+        if check.is_permit {
             let share = |limit: &Limit| {
                 let amount = (limit.amount / self.instances).max(1);
                 limit.at_rate(Rate { amount, ..limit.rate() })
@@ -192,7 +190,7 @@ impl Binding {
     /// Charging each request N times leaves each of N instances its share of what was left. A
     /// limit smaller than N still admits one request.
     fn weight(&self, check: &Check) -> u32 {
-        if check.is_place {
+        if check.is_permit {
             return 1;
         }
         let limits = check.limits(&self.rules[check.rule].limits);

@@ -40,7 +40,7 @@ impl Feed {
 
     /// Sends a page and reads one. Says whether there is more to do at once.
     pub async fn step(&mut self, servers: &Servers, limiter: &Limiter) -> Result<bool, String> {
-        let prefix = limiter.engine().policy().store.prefix.get_ref().clone();
+        let prefix = limiter.engine().policy().store().prefix.get_ref().clone();
         self.make_claims(&prefix, servers, limiter).await?;
         let key = format!("{prefix}:@events");
         if !servers.reaches(&key) {

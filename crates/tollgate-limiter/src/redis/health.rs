@@ -8,7 +8,7 @@ use std::sync::{
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tollgate_core::plan::Check;
+use tollgate_core::rules::Check;
 
 use super::{binding::Binding, discovery::slot, layout::Layout};
 use crate::{StoreStatus, Timings};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tollgate_core::{
-    counting::{Counter, Limit, Standing},
-    plan::Check,
+    algorithms::{Counter, Limit, Standing},
+    rules::Check,
     time::Millis,
 };
 
@@ -123,7 +123,7 @@ impl Item {
 
     /// Copies what the store holds into the mirror, moved onto this instance's clock.
     pub fn remember(&self, fate: &Fate, now: Millis) {
-        let (Fate::Ran(ran), false) = (fate, self.check.is_place) else { return };
+        let (Fate::Ran(ran), false) = (fate, self.check.is_permit) else { return };
         let moved = |counter: &Counter| Counter {
             at: (counter.at + now).saturating_sub(ran.at),
             ..*counter
@@ -160,14 +160,14 @@ impl Item {
         common: &Common,
     ) -> Option<Self> {
         let account = || self.binding.account(&self.check);
-        if self.check.is_place {
+        if self.check.is_permit {
             let is_right = match (&self.action, fate) {
                 (Action::Decide { .. }, Fate::Ran(ran)) => is_kept == ran.is_charged,
                 (Action::Hold { .. }, Fate::Ran(_)) => true,
                 _ => false,
             };
             if !is_right {
-                self.binding.mirror.places.lock().mark_stale(account());
+                self.binding.mirror.permits.lock().mark_stale(account());
             }
             return None;
         }

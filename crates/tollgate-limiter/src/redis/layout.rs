@@ -2,10 +2,12 @@
 
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout, timeout_at};
-use tollgate_core::policy::{ServerAddress, StoreUrl, Topology};
+use tollgate_core::config::{ServerAddress, StoreUrl, Topology};
 
 use super::{
-    discovery::{self, SLOTS},
+    discovery::{
+        SLOTS, {self},
+    },
     node::Node,
     outcome::Late,
     target::{Target, silence},

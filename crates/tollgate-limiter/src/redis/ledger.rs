@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use tollgate_core::{counting::Limit, key::Key};
+use tollgate_core::{algorithms::Limit, rules::Key};
 
 /// A rule's name and a key, which outlast a reload.
 pub(super) type Account = (Arc<str>, Key);

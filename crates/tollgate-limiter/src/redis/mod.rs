@@ -35,7 +35,11 @@ use arc_swap::ArcSwapOption;
 use futures_util::future::Either;
 use tokio::sync::{mpsc, oneshot};
 use tollgate_core::{
-    Policy, counting::Standing, plan::Check, policy::RedisUrl, time::Millis, verdict::Standings,
+    Policy,
+    algorithms::Standing,
+    config::RedisUrl,
+    rules::{Check, Standings},
+    time::Millis,
 };
 
 pub(crate) use self::sync::Sync;
@@ -49,7 +53,8 @@ use self::{
     target::Target,
 };
 use crate::{
-    Clock, Places, StartError, StoreDriver, StoreStatus, memory::Tables, registry::Registry,
+    Clock, ConcurrencyPermits, StartError, StoreDriver, StoreStatus, memory::Tables,
+    registry::Registry,
 };
 
 /// What the driver and the requests share.
@@ -157,11 +162,11 @@ impl SharedStore {
     pub fn decide(
         &self,
         checks: &[Check],
-        places: Option<&Places>,
+        permits: Option<&ConcurrencyPermits>,
         now: Millis,
     ) -> impl Future<Output = Standings> + Send {
         let common = &self.link.common;
-        let fall_back = move || self.binding.fall_back(checks, places, now, common).0;
+        let fall_back = move || self.binding.fall_back(checks, permits, now, common).0;
         if common.health.is_down_for(&self.binding, checks) {
             return Either::Left(std::future::ready(fall_back()));
         }
@@ -175,7 +180,7 @@ impl SharedStore {
             binding: self.binding.clone(),
             checks: checks.into(),
             queued_at: now,
-            places: places.map(Places::share),
+            permits: permits.map(ConcurrencyPermits::share),
             answer,
         }));
         Either::Right(async move { answered.await.unwrap_or_else(|_| fall_back()) })

@@ -10,7 +10,7 @@ use redis::{InfoDict, aio::MultiplexedConnection};
 use smallvec::SmallVec;
 use tokio::time::{Instant, timeout_at};
 use tollgate_core::{
-    policy::{ServerAddress, Topology},
+    config::{ServerAddress, Topology},
     time::Millis,
 };
 

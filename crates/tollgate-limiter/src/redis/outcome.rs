@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, Shared};
 use redis::{ErrorKind, RedisError, RedisResult, Value};
 use tokio::time::{Instant, timeout_at};
-use tollgate_core::policy::ServerAddress;
+use tollgate_core::config::ServerAddress;
 
 use super::{
     target::{describe, silence},

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use tokio::sync::{mpsc::UnboundedReceiver, oneshot};
-use tollgate_core::{plan::Check, time::Millis};
+use tollgate_core::{rules::Check, time::Millis};
 
 use super::{
     Common,
@@ -61,12 +61,12 @@ impl Queue {
 
     /// The loads of a trip, at least one: `refunds`, and then the queue in order.
     pub fn take(&mut self, refunds: &mut Vec<Item>, now: Millis, common: &Common) -> Vec<Load> {
-        let (mut loads, mut places) = (Vec::new(), HashSet::new());
+        let (mut loads, mut permits) = (Vec::new(), HashSet::new());
         loop {
-            let load = self.fill(refunds, &places, now, common);
+            let load = self.fill(refunds, &permits, now, common);
             let is_last = load.checks < MOST_CHECKS || loads.len() + 1 == MOST_BATCHES;
             if !is_last {
-                places.extend(load.jobs.iter().flat_map(places_of));
+                permits.extend(load.jobs.iter().flat_map(places_of));
             }
             if load.checks > 0 || loads.is_empty() {
                 loads.push(load);
@@ -83,7 +83,7 @@ impl Queue {
     fn fill(
         &mut self,
         refunds: &mut Vec<Item>,
-        places: &HashSet<Account>,
+        permits: &HashSet<Account>,
         now: Millis,
         common: &Common,
     ) -> Load {
@@ -103,7 +103,8 @@ impl Queue {
                     let job =
                         if self.has_backlog { unless_spared(job, now, common) } else { Some(job) };
                     let Some(job) = job else { continue };
-                    if !places.is_empty() && places_of(&job).any(|place| places.contains(&place)) {
+                    if !permits.is_empty() && places_of(&job).any(|place| permits.contains(&place))
+                    {
                         self.next = Some(Work::Decide(job));
                         break;
                     }
@@ -137,5 +138,5 @@ fn keys_of(check: &Check) -> usize {
 }
 
 fn places_of(job: &Job) -> impl Iterator<Item = Account> {
-    job.checks.iter().filter(|check| check.is_place).map(|check| job.binding.account(check))
+    job.checks.iter().filter(|check| check.is_permit).map(|check| job.binding.account(check))
 }

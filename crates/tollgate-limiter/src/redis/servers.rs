@@ -10,7 +10,7 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
-use tollgate_core::policy::{ServerAddress, Topology};
+use tollgate_core::config::{ServerAddress, Topology};
 
 use super::{
     discovery,

@@ -10,7 +10,7 @@ use crate::{Engine, Limiter, registry::network_name};
 
 /// No rule's name has an `@`.
 pub(super) fn key(engine: &Engine, network: IpNet) -> String {
-    format!("{}:@strikes:{}", engine.policy().store.prefix.get_ref(), network_name(network))
+    format!("{}:@strikes:{}", engine.policy().store().prefix.get_ref(), network_name(network))
 }
 
 /// Bans the networks whose sum has passed the threshold.
@@ -20,7 +20,7 @@ pub(super) async fn report(
     limiter: &Limiter,
 ) -> Result<(), String> {
     let engine = limiter.engine();
-    let settings = &engine.policy().ban;
+    let settings = &engine.policy().ban();
     let Some(threshold) = settings.threshold() else { return Ok(()) };
     let mut counts = HashMap::<IpNet, u32>::new();
     strikes.into_iter().for_each(|network| *counts.entry(network).or_default() += 1);

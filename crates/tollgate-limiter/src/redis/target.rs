@@ -10,7 +10,7 @@ use redis::{
 };
 use tollgate_core::{
     Policy,
-    policy::{RedisUrl, Secret, ServerAddress, Topology},
+    config::{RedisUrl, Secret, ServerAddress, Topology},
 };
 
 /// Where the store is, and how to be let in.
@@ -29,7 +29,7 @@ pub(super) struct Target {
 
 impl Target {
     pub fn new(url: &RedisUrl, policy: &Policy) -> Self {
-        let store = &policy.store;
+        let store = policy.store();
         Self {
             url: RedisUrl {
                 password: store.password.clone().or(url.password.clone()),

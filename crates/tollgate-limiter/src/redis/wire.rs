@@ -16,10 +16,8 @@ use std::{collections::HashMap, io::Write, sync::LazyLock};
 
 use smallvec::SmallVec;
 use tollgate_core::{
-    counting::{Algorithm, Counter, Limit},
-    key::Key,
-    plan::Check,
-    rule::Mode,
+    algorithms::{Algorithm, Counter, Limit},
+    rules::{Check, Key, Mode},
     time::{Millis, SECOND},
 };
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use tollgate_core::{counting::Rate, time::Millis};
+use tollgate_core::{algorithms::Rate, time::Millis};
 
 use super::{Action, Attempt, Event, Notice};
 

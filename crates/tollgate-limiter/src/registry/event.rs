@@ -9,7 +9,7 @@ use std::{
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use tollgate_core::{
-    counting::Rate,
+    algorithms::Rate,
     time::{DAY, Millis},
 };
 

@@ -23,7 +23,7 @@ use std::{
 use ipnet::IpNet;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{mpsc, watch};
-use tollgate_core::{counting::Rate, policy::BanSettings, time::Millis};
+use tollgate_core::{algorithms::Rate, config::BanSettings, time::Millis};
 
 pub use self::{
     account::{Account, Case, CaseStatus, Change, Details, Evidence, OwnLimit},

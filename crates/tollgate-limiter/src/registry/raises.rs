@@ -11,7 +11,7 @@ use std::{
 use ipnet::IpNet;
 use parking_lot::{Mutex, RwLock};
 use tollgate_core::{
-    counting::Rate,
+    algorithms::Rate,
     time::{DAY, Millis},
 };
 

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use ipnet::IpNet;
 use parking_lot::Mutex;
 use quick_cache::{Weighter, sync::Cache};
-use tollgate_core::{counting::Rate, time::Millis};
+use tollgate_core::{algorithms::Rate, time::Millis};
 
 /// When it is full, the addresses that are refused least often lose their strikes.
 const BYTES: u64 = 32 * 1024 * 1024;

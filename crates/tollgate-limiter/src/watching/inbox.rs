@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tollgate_core::{Policy, Request, plan::Plan, time::Millis};
+use tollgate_core::{Policy, Request, rules::RuleMatch, time::Millis};
 
 /// Threads take one each in turn, so that workers seldom meet.
 const TRAYS: usize = 8;
@@ -53,16 +53,18 @@ impl Inbox {
         &self,
         policy: &Policy,
         request: &Request,
-        plan: &Plan,
+        matched: &RuleMatch,
         has_token: bool,
         at: Millis,
     ) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static TRAY: usize = THREADS.fetch_add(1, Relaxed) % TRAYS);
 
-        let Some(user) = &plan.user else { return };
-        let login =
-            policy.watches.follows_logins().then(|| policy.login(request, &plan.client, has_token));
+        let Some(user) = &matched.user else { return };
+        let login = policy
+            .watches()
+            .follows_logins()
+            .then(|| policy.login(request, &matched.client, has_token));
         let mut batch = self.trays[TRAY.with(|tray| *tray)].0.lock();
         if batch.bytes() >= TRAY_BYTES {
             self.dropped.fetch_add(1, Relaxed);

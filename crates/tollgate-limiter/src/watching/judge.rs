@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use tollgate_core::{
     Policy,
-    counting::Limit,
-    rule::Rule,
+    algorithms::Limit,
+    rules::Rule,
     time::{HOUR, Millis, Period},
     watch::{Gauge, Measure},
 };

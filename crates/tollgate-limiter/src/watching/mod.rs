@@ -78,8 +78,8 @@ impl Watcher {
         has_token: bool,
         now: Millis,
     ) {
-        if policy.is_watching(&verdict.plan.client) {
-            self.inbox.note(policy, request, &verdict.plan, has_token, now);
+        if policy.is_watching(&verdict.matched().client) {
+            self.inbox.note(policy, request, verdict.matched(), has_token, now);
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use tollgate_core::{
     Policy,
-    key::Key,
-    policy::mail::Language,
+    config::mail::Language,
+    rules::Key,
     time::{HOUR, Millis, SECOND},
     watch::Watch,
 };
@@ -28,7 +28,7 @@ const RESPITE: Millis = HOUR;
 pub(super) fn take_in(policy: &Policy, inbox: &Inbox, table: &mut Table) {
     let mut spare = std::mem::take(&mut table.spare);
     inbox.drain(&mut spare, |batch| {
-        batch.notes().iter().for_each(|note| table.add(&policy.watches, batch, note));
+        batch.notes().iter().for_each(|note| table.add(policy.watches(), batch, note));
     });
     table.spare = spare;
 }
@@ -40,7 +40,7 @@ pub(super) fn run(
     table: &mut Table,
 ) -> Vec<Case> {
     let now = limiter.unix_now();
-    table.sweep_if_due(&policy.watches, now);
+    table.sweep_if_due(policy.watches(), now);
     take_in(policy, inbox, table);
 
     let mut names: Vec<Name> = table.due.drain(..).collect();
@@ -83,7 +83,7 @@ struct Round<'a> {
 impl Round<'_> {
     /// No rule's name has an `@`.
     fn key(&self, account: &str) -> String {
-        format!("{}:@watch:{FORMAT}:{}", self.policy.store.prefix.get_ref(), Key::user(account))
+        format!("{}:@watch:{FORMAT}:{}", self.policy.store().prefix.get_ref(), Key::user(account))
     }
 
     /// Gives the store this instance's records of these accounts, and returns the others'.
@@ -92,7 +92,7 @@ impl Round<'_> {
         let post = |name: &Name| {
             let mut nothing = Record::default();
             let record = table.records.get_mut(name).unwrap_or(&mut nothing);
-            let lasting = record.prune(&self.policy.watches, self.now);
+            let lasting = record.prune(self.policy.watches(), self.now);
             let bytes = postcard::to_stdvec(record).expect("writing to memory");
             (self.key(&String::from_utf8_lossy(name)), bytes, lasting)
         };
@@ -113,7 +113,7 @@ impl Round<'_> {
             login.since = firsts.get(&login.id).map_or(login.since, |at| login.since.min(*at));
         }
         let (account, mut is_held_back) = (self.limiter.account(id), false);
-        for watch in self.policy.watches.all() {
+        for watch in self.policy.watches().all() {
             let cases = account.iter().flat_map(|account| &account.cases);
             let cases: Vec<_> = cases.filter(|case| case.watch == watch.name).collect();
             let decisions = cases.iter().filter_map(|case| case.decision.as_ref());
@@ -152,10 +152,7 @@ impl Round<'_> {
     fn language(&self, id: &str) -> Language {
         let account = self.limiter.account(id);
         let own = account.and_then(|account| account.details.language.as_ref()?.parse().ok());
-        self.policy
-            .mail
-            .as_ref()
-            .map_or(own.unwrap_or(Language::English), |mail| mail.language(own))
+        self.policy.language(own)
     }
 
     fn open(&mut self, id: &str, watch: &Watch, earlier_cases: usize, evidence: Evidence) {

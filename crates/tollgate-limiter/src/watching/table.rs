@@ -159,7 +159,7 @@ impl Table {
 
 #[cfg(test)]
 mod tests {
-    use tollgate_core::{Peer, Policy, Request, plan::Plan};
+    use tollgate_core::{Peer, Policy, Request, rules::RuleMatch};
 
     use super::{super::inbox::Inbox, *};
 
@@ -170,15 +170,15 @@ mod tests {
         let policy = Policy::parse("test.toml", text, &()).unwrap();
         let (head, ()) = http::Request::new(()).into_parts();
         let request = Request::new(&head, Peer::Unix);
-        let client = policy.clients.identify(request.peer, request.headers);
+        let client = policy.clients().identify(request.peer, request.headers);
         let inbox = Inbox::default();
         let abuser = std::iter::repeat_n("abuser".to_owned(), 100);
         for user in abuser.chain((0..5000).map(|number| number.to_string())) {
-            inbox.note(&policy, &request, &Plan::empty(client, Some(user.into())), false, 1);
+            inbox.note(&policy, &request, &RuleMatch::empty(client, Some(user.into())), false, 1);
         }
         let mut table = Table { most_bytes: 100_000, ..Table::new() };
         inbox.drain(&mut Batch::default(), |batch| {
-            batch.notes().iter().for_each(|note| table.add(&policy.watches, batch, note));
+            batch.notes().iter().for_each(|note| table.add(policy.watches(), batch, note));
         });
         assert!(table.bytes <= 100_000 && table.records.len() < 500);
         assert_eq!(table.evictions as usize + table.records.len(), 5001);
@@ -195,11 +195,13 @@ mod tests {
         let limiter = limiter.build().unwrap();
         let (engine, (head, ())) = (limiter.engine(), http::Request::new(()).into_parts());
         let (policy, request) = (engine.policy(), Request::new(&head, Peer::Unix));
-        let plan =
-            Plan::empty(policy.clients.identify(request.peer, request.headers), Some("a".into()));
+        let matched = RuleMatch::empty(
+            policy.clients().identify(request.peer, request.headers),
+            Some("a".into()),
+        );
         let watcher = &engine.lasting.watcher;
-        (0..900).for_each(|_| watcher.inbox.note(policy, &request, &plan, false, 1));
+        (0..900).for_each(|_| watcher.inbox.note(policy, &request, &matched, false, 1));
         limiter.run_watches();
-        assert_eq!(watcher.table.lock().records[&b"a"[..]].suspicion(&policy.watches), 300);
+        assert_eq!(watcher.table.lock().records[&b"a"[..]].suspicion(policy.watches()), 300);
     }
 }

@@ -4,7 +4,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 use tollgate_core::{
-    counting::Algorithm,
+    algorithms::Algorithm,
     time::{Millis, SECOND},
 };
 

@@ -1,6 +1,6 @@
 //! The algorithms as the manual words them, worked out afresh from a log at every question.
 
-use tollgate_core::{counting::Algorithm, time::Millis};
+use tollgate_core::{algorithms::Algorithm, time::Millis};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tier {

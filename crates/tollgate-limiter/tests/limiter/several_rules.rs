@@ -1,7 +1,7 @@
 use std::{sync::Barrier, thread};
 
 use tollgate_core::time::{MINUTE, SECOND};
-use tollgate_limiter::Outcome;
+use tollgate_limiter::RuleOutcome;
 
 use crate::{
     stores::{Store, on_every_store},
@@ -21,7 +21,7 @@ fn a_refusal_by_a_later_rule_spends_nothing_of_an_earlier_one(store: Store) {
     let rig = nested(store, "limit = '10/min'", "limit = '2/min'");
     assert_eq!(passed(&rig, "/a", 7), 2);
     assert_eq!(passed(&rig, "/other", 20), 8);
-    assert_eq!(rig.0.engine().stats(0).count(Outcome::RefusedElsewhere), 5);
+    assert_eq!(rig.0.engine().stats(0).count(RuleOutcome::RefusedElsewhere), 5);
 }
 
 fn a_refusal_by_an_earlier_rule_spends_nothing_of_a_later_one(store: Store) {
@@ -43,9 +43,9 @@ fn a_refusal_names_the_longest_wait_and_a_success_the_least_left(store: Store) {
 fn a_shadow_rule_counts_but_neither_refuses_nor_is_named(store: Store) {
     let rig = nested(store, "limit = '2/min'\nmode = 'shadow'", "limit = '5/min'");
     assert_eq!(passed(&rig, "/a", 9), 5);
-    assert_eq!(rig.0.engine().stats(0).count(Outcome::ShadowRefused), 7);
+    assert_eq!(rig.0.engine().stats(0).count(RuleOutcome::ShadowRefused), 7);
     let alone = rig.get("/other", 1);
-    assert!(alone.standings[0].refused && alone.named().is_none());
+    assert!(alone.standings()[0].refused && alone.named().is_none());
     assert!(!rig.check("outer", 1).refused);
 }
 
@@ -62,7 +62,7 @@ fn a_batch_that_does_not_fit_spends_nothing(store: Store) {
         let head =
             http::Request::post("/wp-json/batch/v1").header("content-type", "application/json");
         let verdict = rig.send(head, body.as_bytes(), 1);
-        (verdict.is_refused(), verdict.standings[0].retry_after())
+        (verdict.is_refused(), verdict.standings()[0].retry_after())
     };
     assert_eq!(batch(6), (true, None), "no wait is long enough");
     assert_eq!([batch(3), batch(3), batch(2)], [(false, None), (true, Some(60)), (false, None)]);

@@ -16,7 +16,7 @@ fn set(rig: &Rig, rate: Option<&str>) {
 }
 
 fn limit(rig: &Rig) -> u32 {
-    rig.0.engine().policy().rules[0].limits[0].amount
+    rig.0.engine().policy().rules()[0].limits[0].amount
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn paths_in_a_policy_start_from_its_folder_and_overrides_do_not() {
     let listeners: Vec<_> = listeners.map(ToString::to_string).collect();
     assert_eq!(listeners, ["unix:etc/in", "unix:/run/in", "unix:etc/admin"]);
     assert_eq!(policy.proxy.upstream.as_ref().unwrap().to_string(), "unix:etc/out");
-    assert_eq!(policy.store.state_dir, Some("etc/state".into()));
+    assert_eq!(policy.store().state_dir, Some("etc/state".into()));
 
     let file = file.with_overrides(|settings| settings.admin.listen = "unix:own".parse().unwrap());
     assert_eq!(file.parse(&text).unwrap().admin.listen.to_string(), "unix:own");

@@ -51,7 +51,7 @@ fn a_version_1_file_opens() {
     for name in ALGORITHMS {
         assert_eq!((rig.admitted(name, 1, 9), rig.admitted(name, 2, 9)), (2, 5), "{name}");
     }
-    assert_eq!(rig.get("/text?id=x", 7).standings[0].remaining, 2);
+    assert_eq!(rig.get("/text?id=x", 7).standings()[0].remaining, 2);
 }
 
 #[test]

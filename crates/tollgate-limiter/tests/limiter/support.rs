@@ -3,11 +3,13 @@ use std::{
     pin::pin,
     sync::Arc,
     task::{Context, Poll, Wake, Waker},
-    thread::{self, Thread},
+    thread::{
+        Thread, {self},
+    },
     time::Duration,
 };
 
-use tollgate_core::{policy::StoreUrl, time::Millis};
+use tollgate_core::{config::StoreUrl, time::Millis};
 use tollgate_limiter::{Clock, Limiter, Peer, Policy, Request, Standing, TableUsage, Verdict};
 
 use crate::stores::shared;
@@ -77,7 +79,7 @@ impl Rig {
 
     pub fn reload(&self, text: &str) {
         let engine = self.0.engine();
-        let store = &engine.policy().store;
+        let store = &engine.policy().store();
         let settings = match &store.url {
             StoreUrl::Memory => String::new(),
             url => shared(&url.to_string(), store.prefix.get_ref()),
@@ -104,6 +106,6 @@ impl Rig {
 
     pub fn usage(&self, rule: &str) -> TableUsage {
         let engine = self.0.engine();
-        engine.table_usage(engine.policy().rules.iter().position(|own| own.name == rule).unwrap())
+        engine.table_usage(engine.policy().rules().iter().position(|own| own.name == rule).unwrap())
     }
 }

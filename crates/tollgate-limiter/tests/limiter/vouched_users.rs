@@ -60,7 +60,7 @@ fn send(rig: &Rig, method: Method, cookie: &str, answer: &[(&'static str, &str)]
         answer.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
     block_on(engine.settle(&mut decision, status, &headers.collect()));
     let (_, standing) = decision.named().unwrap();
-    match decision.plan.user {
+    match decision.matched().user {
         _ if decision.is_refused() => Withheld,
         Some(_) => Member(standing.remaining),
         None => Stranger(standing.remaining),

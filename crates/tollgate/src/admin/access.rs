@@ -1,7 +1,9 @@
 //! The tokens that let others reach an instance, and their files in the state folder.
 
 use std::{
-    fs::{self, Permissions},
+    fs::{
+        Permissions, {self},
+    },
     io::{ErrorKind, Write},
     os::unix::fs::PermissionsExt,
     path::Path,

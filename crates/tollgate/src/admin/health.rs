@@ -64,7 +64,7 @@ pub fn of(status: &Status) -> Vec<Part> {
 }
 
 fn mail(limiter: &Limiter) -> Part {
-    if limiter.engine().policy().mail.is_none() {
+    if !limiter.engine().policy().sends_mail() {
         return unused("mail");
     }
     let problem = limiter.suspended_accounts().iter().find_map(|account| {
@@ -72,7 +72,9 @@ fn mail(limiter: &Limiter) -> Part {
             MailState::Retrying | MailState::Rejected => {
                 account.notice.last_failure.as_ref()?.error.as_deref()?
             }
-            state @ (MailState::NoContact | MailState::Expired) => crate::mail::obstacle(state)?,
+            state @ (MailState::NoContact | MailState::Expired) => {
+                crate::integrations::mail::obstacle(state)?
+            }
             _ => return None,
         };
         Some(format!("The email about the suspension of {} is not sent: {why}", account.id))

@@ -7,10 +7,10 @@ use prometheus_client::{
     metrics::{MetricType, counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
-use tollgate_limiter::{Engine, MailState, Outcome, StoreStatus, TableUsage, Timings};
+use tollgate_limiter::{Engine, MailState, RuleOutcome, StoreStatus, TableUsage, Timings};
 
 use super::{Status, wire::word};
-use crate::{firewall::LayerReport, proxy::Event};
+use crate::{integrations::firewall::LayerReport, telemetry::Event};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -147,14 +147,14 @@ fn traffic(metrics: &mut Metrics, status: &Status) {
 }
 
 fn rules(metrics: &mut Metrics, engine: &Engine) {
-    let samples = engine.policy().rules.iter().enumerate().flat_map(|(index, rule)| {
+    let samples = engine.policy().rules().iter().enumerate().flat_map(|(index, rule)| {
         // Zeros show a rule that matches nothing; the rarer outcomes appear once they happen.
-        let usual: &[Outcome] = if rule.is_exempt() {
-            &[Outcome::Exempt]
+        let usual: &[RuleOutcome] = if rule.is_exempt() {
+            &[RuleOutcome::Exempt]
         } else {
-            &[Outcome::Allowed, Outcome::Refused]
+            &[RuleOutcome::Allowed, RuleOutcome::Refused]
         };
-        Outcome::ALL.into_iter().filter_map(move |outcome| {
+        RuleOutcome::ALL.into_iter().filter_map(move |outcome| {
             let count = engine.stats(index).count(outcome);
             let labels =
                 vec![("rule", rule.name.clone()), ("outcome", outcome.as_str().to_owned())];
@@ -246,7 +246,7 @@ fn layers(metrics: &mut Metrics, layers: &[LayerReport]) {
 }
 
 fn tables(metrics: &mut Metrics, engine: &Engine) {
-    let counting = engine.policy().rules.iter().enumerate().filter(|(_, rule)| !rule.is_exempt());
+    let counting = engine.policy().rules().iter().enumerate().filter(|(_, rule)| !rule.is_exempt());
     let usage: Vec<_> =
         counting.map(|(index, rule)| (&rule.name, engine.table_usage(index))).collect();
     let by_rule = |value: fn(&TableUsage) -> u64| {
@@ -261,7 +261,7 @@ fn tables(metrics: &mut Metrics, engine: &Engine) {
     metrics.gauge(
         "store_max_bytes",
         "The cap on that memory",
-        plain(engine.policy().store.max_memory.get_ref().0 as u64),
+        plain(engine.policy().store().max_memory.get_ref().0 as u64),
     );
     metrics.counter(
         "store_evictions",

@@ -1,12 +1,14 @@
 //! The file in the state folder that tells commands where an instance listens.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     path::{Path, PathBuf},
 };
 
-use tollgate_core::policy::Listen;
+use tollgate_core::config::Listen;
 
 use super::access::{read, write};
 

@@ -13,13 +13,15 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value, json};
-use tollgate_core::{counting::Rate, time::SECOND};
+use tollgate_core::{algorithms::Rate, time::SECOND};
 use tollgate_limiter::{Attribution, Limiter};
 
 use super::{
     Problem,
     api::{blocking, wrong_method},
-    guard::{self, Guard, Role},
+    guard::{
+        Guard, Role, {self},
+    },
 };
 
 const ORIGIN: Attribution = Attribution { by: "site", reason: "set by the origin" };

@@ -11,8 +11,9 @@ use tollgate_limiter::{CaseStatus, Limiter};
 
 use super::{pollers::Pollers, trends::Trends};
 use crate::{
-    firewall::Layers,
-    proxy::{Counts, Proxy, Traffic},
+    integrations::firewall::Layers,
+    proxy::Proxy,
+    telemetry::{Counts, Traffic},
 };
 
 pub struct Status {

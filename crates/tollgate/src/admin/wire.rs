@@ -5,7 +5,9 @@ mod audit;
 
 use serde::{Deserialize, Serialize};
 use tollgate_core::time::{Millis, seconds};
-use tollgate_limiter::{self as limiter, IpNet};
+use tollgate_limiter::{
+    IpNet, {self as limiter},
+};
 
 pub use self::{accounts::*, audit::*};
 

@@ -6,9 +6,8 @@ use clap::Args;
 use serde_json::{Value, json};
 use tollgate_core::{
     Policy, PolicyError,
-    counting::Algorithm,
-    routing::Pattern,
-    rule::{Concurrency, Mode, Rule},
+    algorithms::Algorithm,
+    rules::{Concurrency, Mode, Pattern, Rule},
     watch::{Gauge, Measure, Watch},
 };
 
@@ -43,12 +42,16 @@ impl Check {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let loaded = self.load();
         let passed =
-            loaded.as_ref().is_ok_and(|own| !self.strict || own.policy.warnings.is_empty());
+            loaded.as_ref().is_ok_and(|own| !self.strict || own.policy.warnings().is_empty());
         if self.json {
             print_json(&json_report(&loaded))?;
         } else {
             let checked = loaded?;
-            checked.policy.warnings.iter().for_each(|warning| eprintln!("warning: {warning:#}\n"));
+            checked
+                .policy
+                .warnings()
+                .iter()
+                .for_each(|warning| eprintln!("warning: {warning:#}\n"));
             print(&format!("{} is valid.\n\n{}", self.policy.display(), describe(&checked)))?;
         }
         Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -65,11 +68,11 @@ fn json_report(loaded: &Result<Checked, PolicyError>) -> Value {
     let checked = loaded.as_ref().ok();
     let policy = checked.map(|checked| &checked.policy);
     let rules = policy.map_or(&[][..], Policy::own_rules);
-    let watches = policy.map_or(&[][..], |policy| policy.watches.all());
+    let watches = policy.map_or(&[][..], |policy| policy.watches().all());
     json!({
         "valid": loaded.is_ok(),
         "errors": loaded.as_ref().err().as_slice(),
-        "warnings": policy.map_or(&[][..], |policy| &policy.warnings),
+        "warnings": policy.map_or(&[][..], |policy| policy.warnings()),
         "rules": rules.iter().map(rule_json).collect::<Value>(),
         "watches": watches.iter().map(watch_json).collect::<Value>(),
         "scenarios": checked.map_or(0, |checked| checked.scenarios),
@@ -114,13 +117,13 @@ fn describe(Checked { policy, scenarios }: &Checked) -> String {
         let suffix = if hosts.is_empty() { when } else { format!(" on {hosts}{when}") };
         rows([rule.name.clone(), limits(rule), key], &rule.patterns, suffix)
     });
-    let watches = policy.watches.all().iter().flat_map(|watch| {
+    let watches = policy.watches().all().iter().flat_map(|watch| {
         let thresholds = strings(watch.gauges.iter().map(threshold)).join(", ");
         let action = if watch.suspends { "suspend" } else { "review" };
         rows([watch.name.clone(), thresholds, action.to_owned()], &watch.patterns, String::new())
     });
     let mut sections = vec![table(["RULE", "LIMIT", "KEY", "MATCH"], rules)];
-    if !policy.watches.all().is_empty() {
+    if !policy.watches().all().is_empty() {
         sections.push(table(["WATCH", "OPENS A CASE PAST", "THEN", "MATCH"], watches));
     }
     sections.push(match scenarios {

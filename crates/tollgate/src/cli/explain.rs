@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tollgate_core::{
-    Described, SOME_CLIENT,
+    OwnedRequest, SOME_CLIENT,
     explain::{Charge, Explanation, ReadingFates, Sample},
 };
 use tollgate_limiter::{Explained, Limiter};
@@ -53,8 +53,8 @@ impl Explain {
         if self.json { print_json(&explained) } else { print(&describe(&explained)) }
     }
 
-    fn request(&self) -> Result<Described, String> {
-        let mut request = Described::new(&self.method, &self.target)?;
+    fn request(&self) -> Result<OwnedRequest, String> {
+        let mut request = OwnedRequest::new(&self.method, &self.target)?;
         request.set_peer(&self.peer)?;
         self.headers.iter().try_for_each(|line| request.add_header_line(line))?;
         self.body.iter().for_each(|body| request.set_body(body));

@@ -1,6 +1,8 @@
 //! Printing for people and for programs.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use serde::Serialize;
 pub use tollgate_core::printable;

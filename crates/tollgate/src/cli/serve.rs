@@ -7,15 +7,17 @@ use std::{
 
 use clap::{ArgGroup, Args};
 use tollgate_core::{
-    counting::Rate,
-    policy::{List, Listen, StoreUrl, TrustedProxy, Upstream, settings::Settings},
+    algorithms::Rate,
+    config::{List, Listen, StoreUrl, TrustedProxy, Upstream, settings::Settings},
 };
 use tollgate_limiter::PolicyFile;
 
 use super::{DEFAULT_POLICY, ProfileArgs, wrong_usage};
 use crate::{
-    logging::LogArgs,
-    server::{self, Source},
+    server::{
+        Source, {self},
+    },
+    telemetry::logging::LogArgs,
 };
 
 #[derive(Args)]

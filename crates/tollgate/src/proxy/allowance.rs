@@ -6,7 +6,7 @@ use std::{
     rc::Rc,
 };
 
-use tollgate_core::key::Key;
+use tollgate_core::rules::Key;
 
 use super::inbound::Connection;
 

@@ -5,35 +5,35 @@
 //! `exchange` takes one request from the one to the other.
 
 mod allowance;
-mod counts;
 mod exchange;
 mod inbound;
 mod outbound;
-mod report;
 mod socket;
 mod stall;
-mod traffic;
 mod transport;
 mod worker;
 
 use std::{io, num::NonZeroUsize, sync::Arc, thread, time::Duration};
 
-use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::mpsc::{
+    UnboundedSender, {self},
+};
 use tollgate_core::Policy;
 use tollgate_limiter::{Engine, Limiter, StoreDriver};
 
-pub use self::{
-    counts::{Counts, Event},
-    inbound::{Door, Listener},
-    socket::Socket,
-    traffic::{Missing, Refusal, Sample, Sender, Traffic},
-    transport::Transport,
-};
 use self::{
     inbound::Gate,
     worker::{FirstDuties, Order},
 };
-use crate::firewall::RefusalLog;
+pub use self::{
+    inbound::{Door, Listener},
+    socket::Socket,
+    transport::Transport,
+};
+use crate::{
+    integrations::firewall::RefusalLog,
+    telemetry::{Counts, Traffic},
+};
 
 /// The most that an HTTP/1 connection buffers in each direction.
 const BUFFER_SIZE: usize = 128 * 1024;

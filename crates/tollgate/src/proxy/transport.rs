@@ -13,7 +13,7 @@ use tokio_rustls::{
 };
 use tollgate_core::{
     Policy,
-    policy::{Upstream, UpstreamAddress},
+    config::{Upstream, UpstreamAddress},
 };
 use tollgate_limiter::PolicyFile;
 

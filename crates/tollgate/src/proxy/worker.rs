@@ -7,14 +7,19 @@ use tokio::{
     sync::mpsc::{Sender, UnboundedReceiver},
     task::spawn_local,
 };
-use tollgate_core::{Policy, policy::settings};
+use tollgate_core::{Policy, config::settings};
 use tollgate_limiter::{Engine, Limiter, StoreDriver};
 
 use super::{
-    Counts, Event, Generation,
+    Generation,
     allowance::Allowance,
-    inbound::{self, Accepted, Gate, Watchdog},
+    inbound::{
+        Accepted, Gate, Watchdog, {self},
+    },
     outbound::Pool,
+};
+use crate::telemetry::{
+    Counts, Event,
     traffic::{Recorder, Sampler, Traffic},
 };
 

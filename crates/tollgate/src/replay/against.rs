@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use serde::Serialize;
-use tollgate_core::key::Key;
+use tollgate_core::rules::Key;
 
 use super::{
     report::{MOST_LISTED, Summary},

@@ -1,8 +1,12 @@
 //! A file that a replay writes, which keeps what it held until the replay has succeeded.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufWriter, Read, Seek, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        BufWriter, Read, Seek, Write, {self},
+    },
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };

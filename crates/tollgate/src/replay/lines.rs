@@ -1,6 +1,8 @@
 //! The lines of a log, however it was compressed or saved, in bounded memory.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{
+    BufRead, BufReader, Cursor, Read, {self},
+};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;

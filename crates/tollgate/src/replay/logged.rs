@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use bytes::{Bytes, BytesMut};
 use http::{
     HeaderName, HeaderValue, Method, StatusCode,
-    header::{self, ACCESS_CONTROL_REQUEST_METHOD, HOST, ORIGIN},
+    header::{
+        ACCESS_CONTROL_REQUEST_METHOD, HOST, ORIGIN, {self},
+    },
     uri::PathAndQuery,
 };
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
@@ -87,7 +89,7 @@ impl<'a> Converter<'a> {
         Self {
             policies,
             trusts_users,
-            knows_users: policies.iter().any(|policy| policy.auth.is_configured()),
+            knows_users: policies.iter().any(|policy| policy.auth().is_configured()),
             names: Vec::new(),
             block: BytesMut::new(),
             contents: Contents::default(),

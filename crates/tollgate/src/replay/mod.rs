@@ -105,8 +105,8 @@ impl Replay<'_> {
         let (run, others) = self.runs.split_first_mut().expect("a policy");
         let outcome = run.decide(&request, user.as_ref(), status, self.now);
         let policy = run.engine.policy();
-        let client = || policy.clients.key(outcome.client.address);
-        self.doubts.add(&outcome.client, request.headers, &policy.clients);
+        let client = || policy.clients().key(outcome.client.address);
+        self.doubts.add(&outcome.client, request.headers, policy.clients());
         if let [other] = others {
             let before = other.decide(&request, user.as_ref(), status, self.now);
             self.differences.add(client(), [outcome.fate, before.fate]);
@@ -119,7 +119,7 @@ impl Replay<'_> {
                 "time": date(time),
                 "client": client().to_string(),
                 "request": tally::shown(&request),
-                "rule": outcome.rule.map(|rule| &policy.rules[rule].name),
+                "rule": outcome.rule.map(|rule| &policy.rules()[rule].name),
             });
             writeln!(output, "{refusal}")?;
         }

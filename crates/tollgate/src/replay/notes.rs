@@ -6,10 +6,9 @@ use http::HeaderMap;
 use serde::Serialize;
 use tollgate_core::{
     Peer,
-    counting::Limit,
+    algorithms::Limit,
     identity::{CLOUDFLARE, Client, Clients, Hop, Ranges, X_FORWARDED_FOR},
-    key::KeyPart,
-    rule::{Mode, Rule, When},
+    rules::{KeyPart, Mode, Rule, When},
     time::SECOND,
 };
 
@@ -137,7 +136,7 @@ impl Notes {
 
     fn of_rules(&mut self, run: &Run, Reading { contents, .. }: &Reading) {
         let policy = run.engine.policy();
-        if policy.mode == Mode::Off {
+        if policy.mode() == Mode::Off {
             return self.add("off", "A policy has mode = \"off\", so it counts nothing.".into());
         }
         let mut rules =

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use smallvec::SmallVec;
 use tollgate_core::{
-    counting::{Algorithm, Counter, Limit, Rate},
+    algorithms::{Algorithm, Counter, Limit, Rate},
     time::{Millis, Period},
 };
 

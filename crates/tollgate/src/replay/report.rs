@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::{Serialize, Serializer};
 use tollgate_core::{
-    rule::{Mode, Rule},
+    rules::{Mode, Rule},
     time::Millis,
 };
 
@@ -82,7 +82,7 @@ impl Summary {
     pub fn new(name: &str, run: Run) -> Self {
         let policy = run.engine.policy();
         let own = policy.own_rules().len();
-        let rules = policy.rules.iter().zip(&run.rules).enumerate();
+        let rules = policy.rules().iter().zip(&run.rules).enumerate();
         let rules = rules.filter(|(index, (_, tally))| *index < own || tally.matched > 0);
         let rules: Vec<_> = rules.map(|(_, (rule, tally))| RuleReport::new(rule, tally)).collect();
         let idle = rules.iter().filter(|rule| rule.matched == 0 && rule.clients == 0);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tollgate_core::{
     Policy, Request,
     identity::{Client, UserId},
-    key::Key,
+    rules::Key,
     time::{MINUTE, Millis, SECOND},
 };
 use tollgate_limiter::{Caller, Decision, Engine, IpNet, Limiter, network_name};
@@ -73,7 +73,7 @@ pub struct Run {
 
 impl Run {
     pub fn new(policy: Policy, start: Millis) -> Self {
-        let rules = policy.rules.iter().map(|_| RuleTally::default()).collect();
+        let rules = policy.rules().iter().map(|_| RuleTally::default()).collect();
         let limiter = Limiter::rehearsal(policy, start);
         Self {
             engine: limiter.engine(),
@@ -105,27 +105,27 @@ impl Run {
         now: Millis,
     ) -> Outcome {
         self.pass_time(now);
-        let client = self.engine.policy().clients.identify(request.peer, request.headers);
+        let client = self.engine.policy().clients().identify(request.peer, request.headers);
         let caller = user.cloned().map(Caller::user);
         let mut decided =
             self.engine.decide_as(request, client, caller.as_ref(), now).now_or_never();
         let (fate, rule) = match decided.as_mut().expect(NEVER_WAITS) {
             Err(_) => (Fate::BadRequest, None),
-            Ok(decision) if decision.ban.is_some() || decision.suspended => {
+            Ok(decision) if decision.ban().is_some() || decision.is_suspended() => {
                 let policy = self.engine.policy();
-                let user = decision.plan.user.as_ref().or(user).cloned();
-                if let Ok(plan) = &policy.plan(request, client, user) {
-                    Attempt { request, status, plan, standings: None, now }
+                let user = decision.matched().user.as_ref().or(user).cloned();
+                if let Ok(matched) = &policy.match_rules(request, client, user) {
+                    Attempt { request, status, matched, standings: None, now }
                         .add_to(&mut self.rules, policy);
                 }
                 let network = client
                     .address
-                    .filter(|_| !decision.suspended)
-                    .map(|address| policy.clients.network(address));
+                    .filter(|_| !decision.is_suspended())
+                    .map(|address| policy.clients().network(address));
                 if let Some(banned) = network.and_then(|network| self.bans.get_mut(&network)) {
                     banned.refused += 1;
                 }
-                (if decision.suspended { Fate::Suspension } else { Fate::Ban }, None)
+                (if decision.is_suspended() { Fate::Suspension } else { Fate::Ban }, None)
             }
             Ok(decision) => self.conclude(decision, request, status, now),
         };
@@ -149,15 +149,15 @@ impl Run {
                 .now_or_never()
                 .expect(NEVER_WAITS);
         }
-        let (policy, plan) = (self.engine.policy(), &decision.plan);
-        Attempt { request, status, plan, standings: Some(&decision.standings), now }
+        let (policy, matched) = (self.engine.policy(), decision.matched());
+        Attempt { request, status, matched, standings: Some(decision.standings()), now }
             .add_to(&mut self.rules, policy);
-        if plan.user.is_some() {
+        if matched.user.is_some() {
             self.with_user += 1;
-            self.unwatched += u64::from(!policy.watches.all().is_empty());
+            self.unwatched += u64::from(!policy.watches().all().is_empty());
         }
-        if plan.checks.is_empty() && plan.exempted_by.is_none() {
-            self.note_uncounted(request, &plan.client);
+        if matched.checks.is_empty() && matched.exempted_by.is_none() {
+            self.note_uncounted(request, &matched.client);
         }
         if !decision.is_refused() {
             return (Fate::Allowed, None);
@@ -171,7 +171,7 @@ impl Run {
         const LOOKED_AT: u64 = 1000;
         if client
             .address
-            .is_some_and(|address| self.engine.policy().clients.is_allow_listed(address))
+            .is_some_and(|address| self.engine.policy().clients().is_allow_listed(address))
         {
             self.allow_listed += 1;
             return;
@@ -189,7 +189,7 @@ impl Run {
         if let Some((address, rule)) = decision.strike(policy)
             && self.engine.ban(Some(address), now).is_some()
         {
-            let network = policy.clients.network(address);
+            let network = policy.clients().network(address);
             let first = || Banned {
                 address: network_name(network),
                 first_at: date(now),

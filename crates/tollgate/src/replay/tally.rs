@@ -6,9 +6,8 @@ use serde::Serialize;
 use tollgate_core::{
     Policy, Request,
     access_log::redacted,
-    counting::Standing,
-    key::Key,
-    plan::Plan,
+    algorithms::Standing,
+    rules::{Key, RuleMatch},
     time::{DAY, HOUR, MINUTE, Millis, SECOND},
 };
 
@@ -136,7 +135,7 @@ pub struct ClientTally {
 pub struct Attempt<'a> {
     pub request: &'a Request<'a>,
     pub status: Option<StatusCode>,
-    pub plan: &'a Plan,
+    pub matched: &'a RuleMatch,
     /// `None` if a ban or a suspension kept it from the rules. It still counts toward peaks.
     pub standings: Option<&'a [Standing]>,
     pub now: Millis,
@@ -145,16 +144,16 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     #[inline]
     pub fn add_to(&self, rules: &mut [RuleTally], policy: &Policy) {
-        let Self { request, status, plan, standings, now } = *self;
+        let Self { request, status, matched, standings, now } = *self;
         let standing = |index: usize| standings.map(|standings| &standings[index]);
         let is_refused = |index: usize| standing(index).is_some_and(|standing| standing.refused);
-        for (index, check) in plan.checks.iter().enumerate() {
-            let (rule, tally) = (&policy.rules[check.rule], &mut rules[check.rule]);
+        for (index, check) in matched.checks.iter().enumerate() {
+            let (rule, tally) = (&policy.rules()[check.rule], &mut rules[check.rule]);
             // A request may be charged to several keys of one rule.
-            let earlier = || (0..index).filter(|other| plan.checks[*other].rule == check.rule);
+            let earlier = || (0..index).filter(|other| matched.checks[*other].rule == check.rule);
             tally.matched += u64::from(standings.is_some() && earlier().next().is_none());
             tally.refused += u64::from(is_refused(index) && !earlier().any(is_refused));
-            if check.is_place {
+            if check.is_permit {
                 continue;
             }
             let client = match tally.clients.get_mut(&check.key) {
@@ -168,11 +167,11 @@ impl Attempt<'_> {
             }
             let new_values =
                 standing(index).map_or(check.markers().len() as u16, |own| own.new_values);
-            let is_refunded =
-                !plan.hides_status && status.is_some_and(|status| rule.refund_on.contains(status));
+            let is_refunded = !matched.hides_status
+                && status.is_some_and(|status| rule.refund_on.contains(status));
             client.peaks.attempt(&rule.limits, check.cost_with(new_values), is_refunded, now);
         }
-        if let Some(rule) = plan.exempted_by.filter(|_| standings.is_some()) {
+        if let Some(rule) = matched.exempted_by.filter(|_| standings.is_some()) {
             rules[rule].matched += 1;
         }
     }

@@ -4,7 +4,9 @@ use tollgate_core::printable;
 
 use super::{
     Report,
-    tables::{self, Sheet},
+    tables::{
+        Sheet, {self},
+    },
 };
 use crate::text::table;
 

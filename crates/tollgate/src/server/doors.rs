@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, ensure};
-use tollgate_core::{Policy, policy::Listen};
+use tollgate_core::{Policy, config::Listen};
 
 use crate::proxy::{Door, Listener};
 

@@ -1,7 +1,6 @@
 //! A running instance, from start to shutdown.
 
 mod doors;
-mod jwks;
 mod reload;
 mod shutdown;
 
@@ -9,15 +8,22 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
-use tollgate_core::{Policy, PolicyError, rule::Mode};
+use tollgate_core::{Policy, PolicyError, rules::Mode};
 use tollgate_limiter::{Limiter, PolicyFile};
 use tracing::{info, warn};
 
 use self::{doors::Doors, reload::Reloader, shutdown::Shutdown};
 use crate::{
-    admin::{self, Status, access, signpost::Signpost},
-    firewall::{Layers, LogFile, RefusalLog},
-    mail::Mailer,
+    admin::{
+        Status, access,
+        signpost::Signpost,
+        {self},
+    },
+    integrations::{
+        firewall::{Layers, LogFile, RefusalLog},
+        jwks,
+        mail::Mailer,
+    },
     proxy::{Door, Listener, Proxy, Transport},
 };
 
@@ -46,10 +52,10 @@ impl Source {
     fn prepare(&self, text: &str) -> anyhow::Result<(Policy, Transport, Option<LogFile>)> {
         let policy = self.file.parse(text)?;
         let transport = Transport::new(&policy, &self.file)?;
-        let log_path = policy.ban.log.as_ref().map(|path| self.file.resolve(path));
+        let log_path = policy.ban().log.as_ref().map(|path| self.file.resolve(path));
         let log_file = log_path.map(LogFile::open).transpose()?;
-        policy.warnings.iter().for_each(|warning| warn!("{warning}"));
-        match policy.mode {
+        policy.warnings().iter().for_each(|warning| warn!("{warning}"));
+        match policy.mode() {
             Mode::Enforce => {}
             Mode::Shadow => {
                 warn!("the mode is shadow: requests are counted, and nobody is refused")
@@ -109,9 +115,9 @@ async fn serve(
     };
 
     let state_dir = state_dir
-        .or_else(|| policy.store.state_dir.clone())
+        .or_else(|| policy.store().state_dir.clone())
         .unwrap_or_else(|| source.default_state_dir());
-    let (store, workers) = (policy.store.url.to_string(), Proxy::workers(&policy));
+    let (store, workers) = (policy.store().url.to_string(), Proxy::workers(&policy));
     let builder =
         Limiter::builder(policy).taking_on(tollgate_limiter::Duty::ALL).state_dir(&state_dir);
     // A lone worker talks to the store itself. Several share a thread that no request can keep busy.
@@ -123,7 +129,7 @@ async fn serve(
         .inspect_err(|why| warn!("{why:#}; commands will need --admin"));
     jwks::keep_fresh(limiter.clone(), state_dir.clone()).await;
     let rules = limiter.engine().policy().own_rules().len();
-    crate::webhooks::start(&limiter);
+    crate::integrations::webhooks::start(&limiter);
     let layers = Layers::start(&limiter)?;
     let refusal_log = RefusalLog::start(&limiter, &layers, log_file)?;
     let proxy = Proxy::start(listeners, &limiter, driver, transport.clone(), refusal_log.clone())?;

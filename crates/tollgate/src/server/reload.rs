@@ -8,7 +8,7 @@ use tracing::{error, info, warn};
 use super::{Doors, Source};
 use crate::{
     admin::Status,
-    firewall::RefusalLog,
+    integrations::firewall::RefusalLog,
     proxy::{Proxy, Transport},
 };
 

@@ -3,7 +3,9 @@
 use std::{
     net::Ipv4Addr,
     sync::Barrier,
-    thread::{self, sleep},
+    thread::{
+        sleep, {self},
+    },
     time::{Duration, Instant},
 };
 

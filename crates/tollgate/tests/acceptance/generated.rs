@@ -4,7 +4,7 @@ use std::{fs, io, path::Path, process::Command};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tollgate_core::{Policy, policy::Environment};
+use tollgate_core::{Policy, config::Environment};
 
 use crate::support::{
     gateway::tollgate,

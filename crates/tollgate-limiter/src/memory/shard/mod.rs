@@ -5,8 +5,8 @@ mod upkeep;
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use tollgate_core::{
-    counting::{Counter, Limit, Standing},
-    rule::MAX_TIERS,
+    algorithms::{Counter, Limit, Standing},
+    rules::MAX_TIERS,
     time::Millis,
 };
 

@@ -27,14 +27,14 @@ impl Rig {
 
     /// Asked on a path that no rule matches, so that it costs nothing.
     fn ban_left(&self, client: u32) -> Option<Millis> {
-        self.get("/", client).ban
+        self.get("/", client).ban()
     }
 
     /// Has `/a` refuse the client this many times, without a ban cutting in.
     fn provoke(&self, client: u32, mut refusals: usize) {
         while refusals > 0 {
             let verdict = self.get("/a", client);
-            assert_eq!(verdict.ban, None, "banned with {refusals} refusals to go");
+            assert_eq!(verdict.ban(), None, "banned with {refusals} refusals to go");
             refusals -= usize::from(verdict.is_refused());
         }
     }

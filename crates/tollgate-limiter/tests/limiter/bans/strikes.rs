@@ -93,7 +93,7 @@ fn a_lift_forgives_strikes_and_offences() {
 fn refusals_that_are_not_the_clients_fault_earn_no_strike() {
     for settings in ["strikes = false", "mode = 'shadow'", "key = 'global'"] {
         let rig = rig("after = '1/h'", settings);
-        let refused = (0..10).filter(|_| rig.get("/a", 1).standings[0].refused).count();
+        let refused = (0..10).filter(|_| rig.get("/a", 1).standings()[0].refused).count();
         assert_eq!((refused, rig.0.ban_count()), (9, 0), "{settings}");
     }
 }

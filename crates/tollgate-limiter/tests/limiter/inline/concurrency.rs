@@ -5,7 +5,7 @@ use std::{
 
 use futures_util::FutureExt;
 use tollgate_core::time::SECOND;
-use tollgate_limiter::{Outcome, Policy};
+use tollgate_limiter::{Policy, RuleOutcome};
 
 use super::{SHARED_STORES, admitted, get, pair};
 use crate::{
@@ -39,7 +39,7 @@ fn a_refusal_by_either_spends_nothing_and_holds_nothing(store: Store) {
     assert_eq!(rig.passes("/a", 1), 1);
     let count = |outcome| rig.0.engine().stats(0).count(outcome);
     assert_eq!(
-        [Outcome::Allowed, Outcome::Refused, Outcome::RefusedElsewhere].map(count),
+        [RuleOutcome::Allowed, RuleOutcome::Refused, RuleOutcome::RefusedElsewhere].map(count),
         [4, 8, 0]
     );
 }
@@ -78,7 +78,7 @@ fn a_reload_applies_to_the_requests_in_flight(store: Store) {
 fn shadow_places_are_counted_and_refuse_nobody(store: Store) {
     let rig = store.rig(&rule("a", "concurrency = 2\nmode = 'shadow'"));
     let (held, engine) = (rig.begin_together("/a", 1, 5), rig.0.engine());
-    assert_eq!((admitted(&held), engine.stats(0).count(Outcome::ShadowRefused)), (5, 3));
+    assert_eq!((admitted(&held), engine.stats(0).count(RuleOutcome::ShadowRefused)), (5, 3));
     assert!(!held[0].keeps_others_out(engine.policy()));
 }
 
@@ -86,7 +86,7 @@ fn a_refund_frees_no_place(store: Store) {
     let rig = store.rig(&rule("a", "concurrency = 1\nlimit = '9/h'\nrefund_on = 200"));
     let mut held = rig.begin("/a", 1);
     rig.answer(&mut held, 200);
-    let places = held.take_places();
+    let places = held.take_permits();
     drop(held);
     assert_eq!(rig.passes("/a", 1), 0);
     drop(places);
@@ -139,7 +139,7 @@ fn want_of_a_place_earns_a_strike_only_if_the_rule_says_so() {
         let rule = rule("a", &format!("concurrency = 1\nlimit = '99/h'\n{setting}"));
         let rig = Store::Memory.rig(&format!("ban.after = '2/h'\n{rule}"));
         let _held = rig.begin_together("/a", 1, 6);
-        assert_eq!(rig.begin("/a", 1).ban.is_some(), is_banned);
+        assert_eq!(rig.begin("/a", 1).ban().is_some(), is_banned);
     }
 }
 

@@ -24,9 +24,13 @@ fn only_new_values_are_charged_and_a_refused_one_stays_new(store: Store) {
     for algorithm in ALGORITHMS {
         let rig = store.rig(&cvs(&format!("limit = '3/d'\nalgorithm = '{algorithm}'")));
         assert_eq!(rig.passes("/cv/0", 5), 5, "{algorithm}");
-        assert_eq!(rig.begin("/cv/0", 1).standings[0].remaining, 2, "{algorithm}");
+        assert_eq!(rig.begin("/cv/0", 1).standings()[0].remaining, 2, "{algorithm}");
         assert_eq!([rig.reads(0..9), rig.reads(0..9), rig.reads(3..9)], [3, 3, 0], "{algorithm}");
-        assert_eq!(rig.begin("/cv/0", 2).standings[0].remaining, 2, "another key pays for itself");
+        assert_eq!(
+            rig.begin("/cv/0", 2).standings()[0].remaining,
+            2,
+            "another key pays for itself"
+        );
     }
 }
 

@@ -62,7 +62,7 @@ fn a_refund_counts_once_whichever_side_of_an_outage_it_falls_on() {
         (0..9).for_each(|_| near.answer(&mut near.begin("/a", 1), 200));
         assert_eq!(near.passes("/a", 1), 1);
         let mut during = near.begin("/a", 1);
-        assert_eq!(during.standings[0].remaining, 2, "{algorithm}");
+        assert_eq!(during.standings()[0].remaining, 2, "{algorithm}");
         outage.end();
         near.answer(&mut during, 200);
         assert_eq!(outage.other.passes("/a", 9), 3, "{algorithm}");

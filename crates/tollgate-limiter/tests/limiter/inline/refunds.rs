@@ -18,7 +18,7 @@ fn only_failures_stay_counted(store: Store) {
         {
             let mut decision = rig.begin("/a", 1);
             rig.answer(&mut decision, status);
-            assert_eq!(decision.standings[0].remaining, left, "{algorithm}");
+            assert_eq!(decision.standings()[0].remaining, left, "{algorithm}");
         }
         assert_eq!(rig.passes("/a", 9), 2, "{algorithm}");
     }

@@ -87,7 +87,7 @@ async fn what_has_waited_too_long_behind_full_trips_is_turned_away_and_spends_no
     };
     let (decisions, ()) = tokio::join!(burst(&limiter, 0..TRIP + 100), slow_answer);
     assert_eq!(passed(&decisions), Vec::from_iter(0..TRIP as usize));
-    assert!(decisions[TRIP as usize..].iter().all(|decision| decision.standings[0].uncounted));
+    assert!(decisions[TRIP as usize..].iter().all(|decision| decision.standings()[0].uncounted));
     let StoreStatus { decided, fallbacks, outages, .. } = status(&limiter);
     assert_eq!((decided, fallbacks, outages), (u64::from(TRIP), 100, 0));
     assert_eq!(passed(&burst(&limiter, TRIP..TRIP + 100).await).len(), 100);

@@ -61,7 +61,7 @@ fn policy_of(rules: &[String]) -> String {
 
 async fn answer(limiter: &Limiter, (client, path): (u32, &str)) -> String {
     let verdict = decide(limiter, http::Request::get(path), b"", client).await;
-    format!("refused: {}, {:?}", verdict.is_refused(), verdict.standings)
+    format!("refused: {}, {:?}", verdict.is_refused(), verdict.standings())
 }
 
 async fn compare(store: Store, rules: &[String], steps: &[Step]) -> Result<(), TestCaseError> {

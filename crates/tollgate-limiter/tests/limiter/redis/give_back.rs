@@ -28,7 +28,7 @@ fn a_refused_burst_leaves_the_other_key_as_it_was() {
         let rig =
             Store::Cluster.rig(&rules(&format!("limit = '100/h'\nalgorithm = '{algorithm}'")));
         assert_eq!(refusals(&rig, 1, 50), 49, "{algorithm}");
-        assert_eq!(rig.get("/other", 1).standings[0].remaining, 98, "{algorithm}");
+        assert_eq!(rig.get("/other", 1).standings()[0].remaining, 98, "{algorithm}");
     }
 }
 

@@ -10,7 +10,7 @@ use axum::{
     },
 };
 use serde::Deserialize;
-use tollgate_core::{counting::Rate, time::Period};
+use tollgate_core::{algorithms::Rate, time::Period};
 use tollgate_limiter::{Account, AccountUpdate, ChangeError, Details, Limiter};
 
 use super::{Grounds, attribution, blocking, cut_to_page, id::Id, page_size};

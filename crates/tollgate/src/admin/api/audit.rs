@@ -30,7 +30,7 @@ pub async fn list(
     }
     blocking(move || {
         let page = |subject| limiter.audit(subject, cursor.as_deref(), size as u32 + 1);
-        let names = subject.map(|subject| names_of(subject, &limiter.engine().policy().clients));
+        let names = subject.map(|subject| names_of(subject, limiter.engine().policy().clients()));
         let mut events = match &names {
             None => page(None)?,
             Some(names) => {

@@ -12,7 +12,7 @@ use axum::{
 };
 use http::StatusCode;
 use serde::Deserialize;
-use tollgate_core::{identity::Clients, rule::Mode, time::Period};
+use tollgate_core::{identity::Clients, rules::Mode, time::Period};
 use tollgate_limiter::{Ban, ChangeError, IpNet, Limiter};
 
 use super::{attribution, blocking, cursor, cut_to_page, page_size, target::Target};
@@ -50,7 +50,7 @@ pub async fn list(
     let mut bans = match (address, cursor) {
         (Some(_), Some(_)) => return Err(Problem::invalid("give `address` or `cursor`, not both")),
         (Some(address), None) => {
-            let target = Target::read(&address, &limiter.engine().policy().clients)?;
+            let target = Target::read(&address, limiter.engine().policy().clients())?;
             target.covering_ban(&limiter).into_iter().collect()
         }
         (None, cursor) => {
@@ -89,7 +89,7 @@ fn answer(limiter: &Limiter, bans: Vec<Ban>, next_cursor: Option<String>) -> Jso
     Json(wire::Bans {
         bans: bans.into_iter().map(Into::into).collect(),
         next_cursor,
-        enforced: limiter.engine().policy().mode == Mode::Enforce,
+        enforced: limiter.engine().policy().mode() == Mode::Enforce,
     })
 }
 
@@ -147,7 +147,7 @@ pub async fn add(
 ) -> Result<Response, Problem> {
     let Json(order) = body?;
     blocking(move || {
-        let networks = order.networks(&limiter.engine().policy().clients)?;
+        let networks = order.networks(limiter.engine().policy().clients())?;
         let bans = limiter.ban(&networks, order.duration, attribution(&order.by, &order.reason))?;
         Ok((StatusCode::CREATED, answer(&limiter, bans, None)).into_response())
     })
@@ -167,7 +167,7 @@ pub async fn lift(
     query: Result<Query<Lifting>, QueryRejection>,
 ) -> Result<Json<wire::Lifted>, Problem> {
     let (Path(address), Query(Lifting { reason, by })) = (path?, query?);
-    let target = Target::read(&address, &limiter.engine().policy().clients)?;
+    let target = Target::read(&address, limiter.engine().policy().clients())?;
     blocking(move || {
         let result = limiter.lift(target.network, attribution(&by, &reason));
         let (name, other) = (wire::name(target.network), target.covering_ban(&limiter));

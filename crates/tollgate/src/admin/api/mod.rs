@@ -31,7 +31,9 @@ use self::grounds::Grounds;
 use super::{
     Problem, Status,
     access::Tokens,
-    guard::{self, Guard, Role},
+    guard::{
+        Guard, Role, {self},
+    },
 };
 
 /// Room for the longest list of the longest addresses.

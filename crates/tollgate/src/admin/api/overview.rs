@@ -17,7 +17,7 @@ use crate::{
         trends::{Chart, Ranking},
         wire::{ClientKind, rfc_3339},
     },
-    proxy::Sender,
+    telemetry::Sender,
 };
 
 #[derive(Deserialize)]
@@ -59,13 +59,13 @@ fn overview(status: &Status, period: Millis) -> Value {
     });
     let [allowed, refused, shadow, blocked] = total;
     let (limiter, engine) = (&status.limiter, status.limiter.engine());
-    let clients = (0..engine.policy().rules.len()).map(|rule| engine.table_usage(rule).clients);
+    let clients = (0..engine.policy().rules().len()).map(|rule| engine.table_usage(rule).clients);
     json!({
         "instance": {
             "id": status.traffic.refusals.instance,
             "version": env!("CARGO_PKG_VERSION"),
             "started": rfc_3339(status.started),
-            "mode": engine.policy().mode,
+            "mode": engine.policy().mode(),
             "shared": limiter.store_status().is_some(),
         },
         "start": rfc_3339(start),

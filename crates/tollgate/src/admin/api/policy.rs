@@ -9,10 +9,10 @@ use axum::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tollgate_core::{
-    Described,
+    OwnedRequest,
     watch::{Measure, Watch},
 };
-use tollgate_limiter::{Engine, Explained, Limiter, Outcome};
+use tollgate_limiter::{Engine, Explained, Limiter, RuleOutcome};
 
 use super::blocking;
 use crate::{
@@ -28,24 +28,25 @@ pub async fn show(Extension(status): Extension<Arc<Status>>) -> Json<Value> {
             |at| json!({ "at": rfc_3339(at), "ok": loading.error.is_none(), "error": loading.error });
         Json(json!({
             "file": status.policy_file,
-            "mode": policy.mode,
+            "mode": policy.mode(),
             "loaded_at": rfc_3339(loading.loaded_at),
             "last_reload": loading.last_reload.map(reload),
-            "warnings": strings(&policy.warnings),
+            "warnings": strings(policy.warnings()),
             "site_tiers": status.limiter.site_tiers(),
-            "rules": Value::from_iter((0..policy.rules.len()).map(|index| rule(&engine, index))),
-            "watches": Value::from_iter(policy.watches.all().iter().map(watch)),
+            "rules": Value::from_iter((0..policy.rules().len()).map(|index| rule(&engine, index))),
+            "watches": Value::from_iter(policy.watches().all().iter().map(watch)),
         }))
     })
     .await
 }
 
 fn rule(engine: &Engine, index: usize) -> Value {
-    let rule = &engine.policy().rules[index];
+    let rule = &engine.policy().rules()[index];
     let rates = rule.tiers.iter().zip(rule.limits.iter().map(|limit| limit.rate().to_string()));
     let cap = rule.concurrency.iter().map(|cap| (&cap.tier, format!("{} at once", cap.most())));
     let limits = rates.chain(cap).map(|(tier, rate)| json!({ "tier": tier, "rate": rate }));
-    let counts = Outcome::ALL.map(|outcome| (outcome.as_str(), engine.stats(index).count(outcome)));
+    let counts =
+        RuleOutcome::ALL.map(|outcome| (outcome.as_str(), engine.stats(index).count(outcome)));
     json!({
         "name": rule.name,
         "match": strings(&rule.patterns),
@@ -84,8 +85,8 @@ pub struct Question {
 }
 
 impl Question {
-    fn request(&self) -> Result<Described, String> {
-        let mut request = Described::new(&self.method, &self.target)?;
+    fn request(&self) -> Result<OwnedRequest, String> {
+        let mut request = OwnedRequest::new(&self.method, &self.target)?;
         given(&self.peer).map_or(Ok(()), |peer| request.set_peer(peer))?;
         let mut lines = self.headers.iter().filter(|line| !line.trim().is_empty());
         lines.try_for_each(|line| request.add_header_line(line))?;

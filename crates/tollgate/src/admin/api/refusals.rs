@@ -20,7 +20,7 @@ use crate::{
         Problem, Status,
         wire::{ClientKind, rfc_3339},
     },
-    proxy::{Missing, Refusal},
+    telemetry::{Missing, Refusal},
 };
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ pub async fn list(
     let client = client.map(|text| identify(&status.limiter, text, kind)).transpose()?;
     blocking(move || {
         let engine = status.limiter.engine();
-        let key = |address| engine.policy().clients.key(address);
+        let key = |address| engine.policy().clients().key(address);
         let is_wanted = |refusal: &Arc<Refusal>| match &client {
             None => true,
             Some(ClientId::User(id)) => refusal.user.as_deref() == Some(id.as_str()),

@@ -10,13 +10,15 @@ use axum::{
     },
 };
 use serde::Deserialize;
-use tollgate_core::{counting::Rate, rule::Rule, time::Period};
+use tollgate_core::{algorithms::Rate, rules::Rule, time::Period};
 use tollgate_limiter::{ClientId, Limiter};
 
 use super::{attribution, blocking, id::Id, target::Target};
 use crate::admin::{
     Problem,
-    wire::{self, ClientKind},
+    wire::{
+        ClientKind, {self},
+    },
 };
 
 #[derive(Deserialize)]
@@ -58,7 +60,7 @@ pub async fn reset(
     // One name for a whole IPv6 prefix, so that the audit trail can be searched for it.
     let subject = match &client {
         ClientId::Address(address) => {
-            ClientId::Address(limiter.engine().policy().clients.network(*address).addr())
+            ClientId::Address(limiter.engine().policy().clients().network(*address).addr())
         }
         user => user.clone(),
     };
@@ -73,7 +75,7 @@ pub async fn reset(
 fn is_meant_as_address(limiter: &Limiter, text: &str) -> bool {
     let looks_like_one = text.matches(['.', ':']).count() >= 3
         && text.chars().all(|c| c.is_ascii_hexdigit() || ".:/[] ".contains(c));
-    looks_like_one || !limiter.engine().policy().rules.iter().any(Rule::is_per_account)
+    looks_like_one || !limiter.engine().policy().rules().iter().any(Rule::is_per_account)
 }
 
 #[derive(Deserialize)]
@@ -109,7 +111,7 @@ pub fn identify(
     kind: Option<ClientKind>,
 ) -> Result<ClientId, Problem> {
     let engine = limiter.engine();
-    let clients = &engine.policy().clients;
+    let clients = &engine.policy().clients();
     match (kind, Target::read(&text, clients)) {
         (Some(ClientKind::User), _) | (None, Err(_)) => Ok(ClientId::User(text)),
         (_, Err(problem)) => Err(problem),
@@ -130,7 +132,7 @@ async fn report(limiter: &Limiter, client: ClientId) -> Json<wire::Usage> {
     };
     let (client, kind, ban) = match client {
         ClientId::Address(address) => {
-            let network = limiter.engine().policy().clients.network(address);
+            let network = limiter.engine().policy().clients().network(address);
             (wire::name(network), ClientKind::Address, limiter.ban_on(address))
         }
         ClientId::User(id) => (id, ClientKind::User, None),

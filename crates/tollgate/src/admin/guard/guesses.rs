@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use tollgate_core::{
     Peer,
     identity::Digest,
-    key::Key,
+    rules::Key,
     time::{MINUTE, Millis},
 };
 

@@ -7,7 +7,7 @@ use std::{
 
 use tollgate_core::time::{HOUR, MINUTE, Millis};
 
-use crate::proxy::{Sample, Sender};
+use crate::telemetry::{Sample, Sender};
 
 /// A table of this size is cut down to its leaders.
 const MOST_CLIENTS: usize = 8192;
@@ -98,7 +98,7 @@ impl Leaders {
 
 #[cfg(test)]
 mod tests {
-    use tollgate_core::key::Key;
+    use tollgate_core::rules::Key;
 
     use super::*;
 

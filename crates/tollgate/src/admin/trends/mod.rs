@@ -6,14 +6,14 @@ mod leaders;
 use std::{sync::Arc, time::Duration};
 
 use tollgate_core::time::{Millis, SECOND};
-use tollgate_limiter::{Outcome, Timings};
+use tollgate_limiter::{RuleOutcome, Timings};
 
 pub use self::{
     history::{Chart, History},
     leaders::{Leaders, Ranking},
 };
 use super::Status;
-use crate::proxy::Event;
+use crate::telemetry::Event;
 
 const STEP: Millis = 2 * SECOND;
 
@@ -44,10 +44,13 @@ impl Trends {
             total(Event::ShadowRefused),
             total(Event::Banned) + total(Event::Suspended),
         ];
-        let rules = engine.policy().rules.iter().enumerate().map(|(index, rule)| {
+        let rules = engine.policy().rules().iter().enumerate().map(|(index, rule)| {
             let count = |outcome| engine.stats(index).count(outcome);
-            let allowed = count(Outcome::Allowed) + count(Outcome::Exempt);
-            (&rule.name[..], [allowed, count(Outcome::Refused), count(Outcome::ShadowRefused)])
+            let allowed = count(RuleOutcome::Allowed) + count(RuleOutcome::Exempt);
+            (
+                &rule.name[..],
+                [allowed, count(RuleOutcome::Refused), count(RuleOutcome::ShadowRefused)],
+            )
         });
         self.history.add(totals, rules, status.now());
         let failed_saves = status.limiter.failed_saves();

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tollgate_core::rule::Mode;
-use tollgate_limiter::{self as limiter, CaseStatus, Limiter, MailState};
+use tollgate_core::rules::Mode;
+use tollgate_limiter::{
+    CaseStatus, Limiter, MailState, {self as limiter},
+};
 
 use super::rfc_3339;
 
@@ -140,7 +142,7 @@ impl Suspension {
         let (state, notice) = (limiter.mail_state(account)?, &account.notice);
         let contact = &account.details.contact;
         let delivery = notice.delivery(contact.as_deref());
-        let problem = match crate::mail::obstacle(state) {
+        let problem = match crate::integrations::mail::obstacle(state) {
             Some(obstacle) => Some(obstacle.to_owned()),
             None if state == MailState::Sent => None,
             None if limiter.store_status().is_some_and(|store| store.problem.is_some()) => {
@@ -150,7 +152,7 @@ impl Suspension {
         };
         Some(Self {
             act: Act::of(account.suspension.as_ref()?),
-            enforced: limiter.engine().policy().mode == Mode::Enforce,
+            enforced: limiter.engine().policy().mode() == Mode::Enforce,
             mail: Mail {
                 state,
                 to: delivery.map(|delivery| &delivery.to).or(contact.as_ref()).cloned(),

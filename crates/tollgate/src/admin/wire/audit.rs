@@ -1,7 +1,9 @@
 //! The API's answers about the audit trail.
 
 use serde::{Deserialize, Serialize};
-use tollgate_limiter::{self as limiter, Action, Change, Details};
+use tollgate_limiter::{
+    Action, Change, Details, {self as limiter},
+};
 
 use super::{name, rfc_3339};
 

@@ -11,15 +11,17 @@ use anyhow::Context;
 use clap::Args;
 use jsonwebtoken::{EncodingKey, Header};
 use serde_json::json;
-use tollgate_core::policy::{List, Listen};
+use tollgate_core::config::{List, Listen};
 use tollgate_limiter::PolicyFile;
 
 use self::{example::Example, traffic::Traffic};
 use super::DEFAULT_POLICY;
 use crate::{
     admin::access,
-    logging::LogArgs,
-    server::{self, Source},
+    server::{
+        Source, {self},
+    },
+    telemetry::logging::LogArgs,
 };
 
 #[derive(Args)]

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use axum::{Json, Router, body::Bytes};
 use http::{Method, Uri};
 use serde_json::json;
-use tollgate_core::policy::Upstream;
+use tollgate_core::config::Upstream;
 
 pub fn start() -> anyhow::Result<Upstream> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;

@@ -5,7 +5,9 @@
 
 use std::{
     net::SocketAddr,
-    thread::{self, sleep},
+    thread::{
+        sleep, {self},
+    },
     time::Duration,
 };
 

@@ -1,10 +1,9 @@
 //! The table of limits, and what each rule's options mean for a caller.
 
 use tollgate_core::{
-    counting::{Algorithm, Limit},
+    algorithms::{Algorithm, Limit},
     explain::{PublicRoute, PublicRule, Terms},
-    key::KeyPart,
-    rule::{Rule, When},
+    rules::{KeyPart, Rule, When},
 };
 
 use super::{

@@ -3,7 +3,7 @@
 use tollgate_core::{
     explain::{BanTerms, Example, Terms},
     response::BodyStyle,
-    rule::{OnFailure, Rule},
+    rules::{OnFailure, Rule},
 };
 
 use super::{

@@ -8,7 +8,7 @@ use std::{
 use anyhow::ensure;
 use clap::{ArgGroup, Args, Subcommand, builder::NonEmptyStringValueParser};
 use serde_json::{Value, json};
-use tollgate_core::{counting::Rate, policy::mail, time::Period};
+use tollgate_core::{algorithms::Rate, config::mail, time::Period};
 use tollgate_limiter::MailState;
 
 use super::{
@@ -18,7 +18,9 @@ use super::{
     login_name,
     output::{note, print, print_json},
 };
-use crate::admin::wire::{self, Accounts};
+use crate::admin::wire::{
+    Accounts, {self},
+};
 
 /// How long a change waits to report on the first attempt at its email.
 const MAIL_WAIT: Duration = Duration::from_secs(3);

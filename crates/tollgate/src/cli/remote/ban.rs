@@ -13,7 +13,9 @@ use super::{
     login_name,
     output::{note, print, print_json, table, time},
 };
-use crate::admin::wire::{self, Bans, Lifted};
+use crate::admin::wire::{
+    Bans, Lifted, {self},
+};
 
 #[derive(Args)]
 pub struct Ban {

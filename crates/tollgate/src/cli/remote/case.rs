@@ -9,7 +9,9 @@ use super::{
     login_name,
     output::{print, print_json, printable, table, time},
 };
-use crate::admin::wire::{self, CaseSummary, Cases, word};
+use crate::admin::wire::{
+    CaseSummary, Cases, word, {self},
+};
 
 #[derive(Args)]
 pub struct Case {

@@ -7,7 +7,7 @@ use http::{Method, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Url, blocking::RequestBuilder, redirect};
 use serde::de::DeserializeOwned;
-use tollgate_core::policy::{Upstream, UpstreamAddress};
+use tollgate_core::config::{Upstream, UpstreamAddress};
 
 use crate::{
     admin::{LARGEST_PAGE, Problem, UNSHARED},

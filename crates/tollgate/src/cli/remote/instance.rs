@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
-use tollgate_core::policy::{Listen, Upstream};
+use tollgate_core::config::{Listen, Upstream};
 
 use super::client::Client;
 use crate::{
     admin::{
-        access::{self, TOKEN_FILE, TOKEN_VARIABLE},
-        signpost::{self, Signpost},
+        access::{
+            TOKEN_FILE, TOKEN_VARIABLE, {self},
+        },
+        signpost::{
+            Signpost, {self},
+        },
     },
     server::DEFAULT_STATE_DIR,
 };

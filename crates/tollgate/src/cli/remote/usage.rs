@@ -2,7 +2,7 @@
 
 use clap::{ArgGroup, Args, builder::NonEmptyStringValueParser};
 use serde_json::json;
-use tollgate_core::{counting::Rate, time::Period};
+use tollgate_core::{algorithms::Rate, time::Period};
 
 use super::{
     Remote,
@@ -11,7 +11,9 @@ use super::{
     login_name,
     output::{note, print, print_json, printable, table, time},
 };
-use crate::admin::wire::{self, ClientKind, Tier};
+use crate::admin::wire::{
+    ClientKind, Tier, {self},
+};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("change").multiple(true)))]

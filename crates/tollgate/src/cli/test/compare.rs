@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use http::Response;
 use serde::Serialize;
-use tollgate_core::policy::scenarios::Expect;
+use tollgate_core::config::scenarios::Expect;
 
 const NONE: &str = "none";
 

@@ -12,7 +12,7 @@ use anyhow::ensure;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use tollgate_core::{PolicyError, policy::scenarios::Scenario};
+use tollgate_core::{PolicyError, config::scenarios::Scenario};
 use tollgate_limiter::PolicyFile;
 
 use self::compare::Failure;

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{HeaderMap, Response, StatusCode, header::ORIGIN};
 use tollgate_core::{
-    BadRequest, Described, Policy, identity::Client, policy::scenarios::Step, response::Reply,
-    time::Millis,
+    BadRequest, OwnedRequest, Policy, config::scenarios::Step, identity::Client,
+    response::ResponseContext, time::Millis,
 };
 use tollgate_limiter::{Caller, Decision, Engine, Limiter};
 
@@ -44,7 +44,7 @@ struct Stage {
 
 /// A request that has been decided, and not yet answered.
 struct InFlight {
-    request: Described,
+    request: OwnedRequest,
     client: Client,
     decided_at: Millis,
     decision: Result<Decision, BadRequest>,
@@ -83,10 +83,10 @@ impl Stage {
         }))
     }
 
-    fn send(&self, described: Described, user: Option<String>) -> InFlight {
+    fn send(&self, described: OwnedRequest, user: Option<String>) -> InFlight {
         let (engine, request) = (&self.engine, described.request());
         let (policy, now) = (engine.policy(), engine.clock().now());
-        let client = policy.clients.identify(request.peer, request.headers);
+        let client = policy.clients().identify(request.peer, request.headers);
         let caller = user.map(Caller::user);
         let reads_body = !request.body.is_empty() && engine.ban(client.address, now).is_none();
         let readable =
@@ -99,7 +99,7 @@ impl Stage {
     fn answer(&self, sent: InFlight, status: StatusCode) -> Answer {
         let InFlight { request, decided_at, decision, .. } = sent;
         let (policy, clock) = (self.engine.policy(), self.engine.clock());
-        let reply = Reply {
+        let reply = ResponseContext {
             path: request.uri.path(),
             origin: request.headers.get(ORIGIN),
             unix_time: clock.unix_time(decided_at),
@@ -122,7 +122,7 @@ impl Stage {
             policy.annotate(&decision, reply, clock.now() - decided_at, response.headers_mut());
         }
         let named = decision.named().map(|(check, standing)| {
-            (policy.rules[check.rule].tier(check, standing).0.to_owned(), standing.remaining)
+            (policy.rules()[check.rule].tier(check, standing).0.to_owned(), standing.remaining)
         });
         Answer { passed: !decision.is_refused(), response, named }
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use http::StatusCode;
 use tollgate_core::{BadRequest, Peer};
 
-use crate::proxy::Event;
+use crate::telemetry::Event;
 
 pub enum Fault {
     /// The request is not well-formed HTTP, or asks for what a gateway does not do.

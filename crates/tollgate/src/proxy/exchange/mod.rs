@@ -14,7 +14,8 @@ use http::{
 };
 use hyper::body::{Body, Incoming};
 use tollgate_core::{
-    Peer, Request, Verdict, identity::Client, reading::FORM_PREVIEW, response::Reply, time::Millis,
+    Peer, Request, Verdict, identity::Client, normalize::FORM_PREVIEW, response::ResponseContext,
+    time::Millis,
 };
 
 use tollgate_limiter::Decision;
@@ -25,12 +26,13 @@ pub use self::{
     upload::{Progress, Upload},
 };
 use super::{
-    Event,
     inbound::InFlight,
-    outbound::{self, headers},
-    report,
+    outbound::{
+        headers, {self},
+    },
     worker::Site,
 };
+use crate::telemetry::{Event, request_log};
 
 /// The request goes on the heap at once: hyper moves this future, and it is kept small.
 pub fn answer(
@@ -78,7 +80,7 @@ impl Exchange {
         peer: Peer,
     ) -> Box<Self> {
         Box::new(Self {
-            client: site.policy().clients.identify(peer, &head.headers),
+            client: site.policy().clients().identify(peer, &head.headers),
             upload: Upload::new(body, &in_flight, site.settings()),
             origin: site
                 .policy()
@@ -94,7 +96,7 @@ impl Exchange {
     }
 
     async fn decide(&mut self) -> Result<Decision, Fault> {
-        report::hidden_clients(&self.client);
+        request_log::hidden_clients(&self.client);
         framing::check(&self.head)?;
         if !self.in_flight.take_place(self.site.settings()) {
             return Err(Fault::Busy);
@@ -141,7 +143,7 @@ impl Exchange {
         if verdict.is_refused() {
             self.note_refusal(verdict, peer);
             self.site.generation.refusal_log.record(self.site.engine(), verdict, self.decided_at);
-        } else if verdict.standings.iter().any(|standing| standing.refused) {
+        } else if verdict.standings().iter().any(|standing| standing.refused) {
             self.note_refusal(verdict, peer);
             self.record(Event::ShadowRefused);
         }
@@ -156,7 +158,7 @@ impl Exchange {
             verdict,
             engine.clock().unix_time(self.decided_at),
         );
-        report::refusals(engine, verdict, &self.head, &id, self.decided_at);
+        request_log::refusals(engine, verdict, &self.head, &id, self.decided_at);
         self.refusal_id = Some(id);
     }
 
@@ -176,7 +178,7 @@ impl Exchange {
     }
 
     async fn hold(&mut self, length: usize) -> Result<(), Fault> {
-        let client = self.site.policy().clients.key(self.client.address);
+        let client = self.site.policy().clients().key(self.client.address);
         self.upload.hold(length, client, self.site.settings().hold_timeout()).await
     }
 
@@ -206,7 +208,7 @@ impl Exchange {
         );
         self.site.engine().brief_origin(&verdict, request.headers_mut());
         let sending =
-            outbound::send(&self.site, request, verdict.plan.is_safe, client_end.is_some());
+            outbound::send(&self.site, request, verdict.matched().is_safe, client_end.is_some());
         let may_be_withheld = verdict.awaits_response();
         if !may_be_withheld {
             self.record(Event::Allowed);
@@ -241,7 +243,7 @@ impl Exchange {
                 );
             };
             self.in_flight.connection.tunnel_client.set(self.client.address);
-            self.in_flight.connection.tunnel_places.set(verdict.take_places());
+            self.in_flight.connection.tunnel_places.set(verdict.take_permits());
             self.in_flight
                 .connection
                 .upgrade
@@ -254,7 +256,7 @@ impl Exchange {
             // The origin's word may have moved it to a rule with places.
             self.in_flight.end_with_client();
         }
-        self.in_flight.rule_places = verdict.take_places();
+        self.in_flight.rule_places = verdict.take_permits();
         response.map(|body| Download::relay(body, lease, self.site, self.in_flight))
     }
 
@@ -267,17 +269,20 @@ impl Exchange {
         let (engine, message) = (self.site.engine(), fault.message());
         match fault {
             Fault::Origin(why) => {
-                report::origin_failure(engine, self.head.uri.path(), &format!("{why:#}"))
+                request_log::origin_failure(engine, self.head.uri.path(), &format!("{why:#}"))
             }
             Fault::OriginTimeout(what) => {
-                report::origin_failure(engine, self.head.uri.path(), what)
+                request_log::origin_failure(engine, self.head.uri.path(), what)
             }
-            Fault::Untrusted(caller) => report::untrusted_caller(*caller),
+            Fault::Untrusted(caller) => request_log::untrusted_caller(*caller),
             // The parser quotes what it found, which may be a credential.
-            Fault::Json(_) => {
-                report::invalid(engine, &self.client, self.head.uri.path(), "the call is malformed")
-            }
-            _ => report::invalid(engine, &self.client, self.head.uri.path(), &message),
+            Fault::Json(_) => request_log::invalid(
+                engine,
+                &self.client,
+                self.head.uri.path(),
+                "the call is malformed",
+            ),
+            _ => request_log::invalid(engine, &self.client, self.head.uri.path(), &message),
         }
         self.record(fault.event());
         self.site.policy().error(fault.status(), &message, verdict, self.reply())
@@ -291,9 +296,9 @@ impl Exchange {
         response.map(Download::whole)
     }
 
-    fn reply(&self) -> Reply<'_> {
+    fn reply(&self) -> ResponseContext<'_> {
         let unix_time = self.site.engine().clock().unix_time(self.decided_at);
-        Reply { path: self.head.uri.path(), origin: self.origin.as_ref(), unix_time }
+        ResponseContext { path: self.head.uri.path(), origin: self.origin.as_ref(), unix_time }
     }
 
     fn record(&self, event: Event) {

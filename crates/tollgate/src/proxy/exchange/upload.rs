@@ -16,9 +16,9 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, timeout};
 use tollgate_core::{
     BadRequest,
-    key::Key,
-    policy::settings,
-    reading::{FORM_PREVIEW, FormGuard},
+    config::settings,
+    normalize::{FORM_PREVIEW, FormGuard},
+    rules::Key,
 };
 
 use super::Fault;

@@ -8,8 +8,8 @@ use std::{
     task::Waker,
 };
 
-use tollgate_core::policy::settings;
-use tollgate_limiter::Places;
+use tollgate_core::config::settings;
+use tollgate_limiter::ConcurrencyPermits;
 
 use super::{Connection, gate::Place};
 
@@ -140,7 +140,7 @@ pub struct InFlight {
     ends_with_client: bool,
     place: Option<Box<Place>>,
     /// What it holds under the rules' `concurrency`.
-    pub rule_places: Option<Places>,
+    pub rule_places: Option<ConcurrencyPermits>,
 }
 
 impl InFlight {

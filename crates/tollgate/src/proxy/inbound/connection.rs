@@ -19,7 +19,7 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use tollgate_core::Peer;
-use tollgate_limiter::Places;
+use tollgate_limiter::ConcurrencyPermits;
 
 use super::{
     Accepted, Door, InFlight,
@@ -54,7 +54,7 @@ pub struct Connection {
     /// Whose WebSocket it is, so that a ban can end it.
     pub tunnel_client: Cell<Option<std::net::IpAddr>>,
     /// A WebSocket is in flight until it closes.
-    pub tunnel_places: Cell<Option<Places>>,
+    pub tunnel_places: Cell<Option<ConcurrencyPermits>>,
 }
 
 pub fn serve(worker: &Rc<Worker>, Accepted { socket, peer, door, permit }: Accepted) {

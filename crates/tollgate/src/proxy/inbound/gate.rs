@@ -11,16 +11,18 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::{
-    sync::mpsc::{self, UnboundedSender},
+    sync::mpsc::{
+        UnboundedSender, {self},
+    },
     task::JoinSet,
     time::Instant,
 };
-use tollgate_core::{Peer, Policy, identity::Hop, key::Key, policy::settings};
+use tollgate_core::{Peer, Policy, config::settings, identity::Hop, rules::Key};
 
 use super::{Door, Listener, listener::Registered};
-use crate::proxy::{
-    Counts, Event, report,
-    worker::{Order, Worker},
+use crate::{
+    proxy::worker::{Order, Worker},
+    telemetry::{Counts, Event, request_log},
 };
 
 /// Left for listeners, logs, the state folder and the 256 connections of the admin listener.
@@ -121,7 +123,7 @@ impl Shared {
                 }))),
                 Err(cap) => {
                     worker.record(Event::ConnectionOverCap);
-                    report::over_cap(site.engine(), peer, cap);
+                    request_log::over_cap(site.engine(), peer, cap);
                     if door == Door::Decision || !site.generation.transport.serves_tls() {
                         let _ = socket.send(TOO_MANY);
                     }
@@ -181,9 +183,9 @@ fn capped_client(peer: Peer, policy: &Policy) -> Option<Key> {
     let is_local =
         [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()].contains(&address);
     let is_capped = !is_local
-        && policy.clients.hop(peer) == Hop::Stranger
-        && !policy.clients.is_allow_listed(address);
-    is_capped.then(|| policy.clients.key(Some(address)))
+        && policy.clients().hop(peer) == Hop::Stranger
+        && !policy.clients().is_allow_listed(address);
+    is_capped.then(|| policy.clients().key(Some(address)))
 }
 
 impl Permit {

@@ -9,7 +9,7 @@ use std::{
 
 use socket2::{SockAddr, SockRef, Socket, Type};
 use tokio::{io::Interest, net::TcpStream};
-use tollgate_core::{Peer, policy::Listen};
+use tollgate_core::{Peer, config::Listen};
 
 const BACKLOG: i32 = 4096;
 

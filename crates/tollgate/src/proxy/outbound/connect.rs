@@ -9,7 +9,7 @@ use tokio::{
     net::{TcpStream, UnixStream},
     task::spawn_local,
 };
-use tollgate_core::policy::UpstreamAddress;
+use tollgate_core::config::UpstreamAddress;
 
 use super::{Sender, pool::Http1};
 use crate::proxy::{

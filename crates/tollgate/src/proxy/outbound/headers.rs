@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use tollgate_core::{
     Peer,
     identity::{Client, Hop, X_FORWARDED_FOR},
-    plan::X_FORWARDED_HOST,
+    rules::X_FORWARDED_HOST,
 };
 
 use crate::proxy::{exchange::Upload, inbound::Connection, worker::Site};
@@ -114,7 +114,7 @@ pub fn pass_on(
     let wants_trailers = to_http2 && lists(&head.headers, &header::TE, b"trailers");
     let headers = &mut head.headers;
 
-    let user_header = site.policy().auth.proxy_header.as_ref();
+    let user_header = site.policy().auth().proxy_header.as_ref();
     // The origin must see the request that was counted, whatever `Connection` names.
     strip(
         headers,

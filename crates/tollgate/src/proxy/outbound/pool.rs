@@ -9,7 +9,7 @@ use hyper::{
     client::conn::{TrySendError, http1, http2},
 };
 use tokio::task::AbortHandle;
-use tollgate_core::{policy::settings, time::Millis};
+use tollgate_core::{config::settings, time::Millis};
 
 use crate::proxy::{
     exchange::{Progress, Upload},

@@ -5,7 +5,9 @@ mod charts;
 use super::{
     Report,
     peaks::Spread,
-    tables::{self, Sheet},
+    tables::{
+        Sheet, {self},
+    },
 };
 
 /// Tells a report from any other page.

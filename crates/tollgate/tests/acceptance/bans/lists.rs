@@ -1,7 +1,9 @@
 //! `tollgate ban add --file`.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     net::Ipv4Addr,
 };
 

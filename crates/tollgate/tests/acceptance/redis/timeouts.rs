@@ -1,7 +1,9 @@
 //! A call that was given up on is charged once, whether or not it ran.
 
 use redis_servers::{
-    Flow::{self, Cut, Hold, Pass, PassUntil},
+    Flow::{
+        Cut, Hold, Pass, PassUntil, {self},
+    },
     Relay, Server, wait_until,
 };
 

@@ -1,6 +1,8 @@
 //! Ways to make WordPress run the login handler. A test checks that each one does.
 
-use super::rows::{self, Spelling};
+use super::rows::{
+    Spelling, {self},
+};
 
 pub const HANDLER: &str = "POST /diamond/v1/auth/login";
 pub const FORM: &str = "application/x-www-form-urlencoded";

@@ -2,7 +2,9 @@
 
 use super::{
     diamond,
-    rows::{self, Spelling},
+    rows::{
+        Spelling, {self},
+    },
 };
 use crate::support::{
     client::Wire,

@@ -3,7 +3,9 @@
 
 use std::{
     env,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::BufReader,
     os::unix::{fs::symlink, net::UnixStream},
     path::{Path, PathBuf},

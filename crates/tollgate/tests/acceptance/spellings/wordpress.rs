@@ -6,7 +6,9 @@ use serde_json::json;
 
 use super::{
     diamond,
-    logins::{self, FORM, HANDLER, MULTIPART},
+    logins::{
+        FORM, HANDLER, MULTIPART, {self},
+    },
     rows::Spelling,
     site::Site,
 };

@@ -1,7 +1,9 @@
 //! An HTTP/1.1 client that normalises nothing.
 
 use std::{
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{
+        BufRead, BufReader, Read, Write, {self},
+    },
     net::{SocketAddr, TcpStream},
 };
 

@@ -1,7 +1,9 @@
 //! The `tollgate` binary, run in a folder of its own.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     net::SocketAddr,
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus},

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, ErrorKind},
+    io::{
+        BufReader, ErrorKind, {self},
+    },
     net::{IpAddr, SocketAddr, TcpStream},
     os::fd::AsFd,
     time::Duration,

@@ -6,7 +6,9 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
 use tollgate_core::{
-    Peer, Policy, Verdict, identity::LONGEST_USER, identity::parse_address, time::seconds,
+    Peer, Policy, Verdict,
+    identity::{LONGEST_USER, parse_address},
+    time::seconds,
 };
 use tollgate_limiter::Caller;
 
@@ -88,7 +90,7 @@ impl Exchange {
         {
             return Err(mistake("The call must name one host, in `headers` or `target`."));
         }
-        self.client = policy.clients.identify(peer, &self.head.headers);
+        self.client = policy.clients().identify(peer, &self.head.headers);
         self.origin = self.head.headers.get(header::ORIGIN).cloned();
 
         let cost = call.cost.unwrap_or(NonZeroU32::MIN);
@@ -172,7 +174,7 @@ impl<'a> Answer<'a> {
     fn new(policy: &'a Policy, verdict: Option<&'a Verdict>, told: &'a Response<Bytes>) -> Self {
         let allowed = told.status() == StatusCode::OK;
         let named = verdict.and_then(Verdict::named);
-        let ban = verdict.and_then(|verdict| verdict.ban);
+        let ban = verdict.and_then(|verdict| verdict.ban());
         let line = |(name, value): (&'a HeaderName, &'a HeaderValue)| {
             (name.as_str(), String::from_utf8_lossy(value.as_bytes()))
         };
@@ -181,8 +183,8 @@ impl<'a> Answer<'a> {
             verdict: match verdict {
                 None => "invalid",
                 Some(_) if allowed => "allowed",
-                Some(Verdict { ban: Some(_), .. }) => "banned",
-                Some(Verdict { suspended: true, .. }) => "suspended",
+                Some(_) if ban.is_some() => "banned",
+                Some(verdict) if verdict.is_suspended() => "suspended",
                 Some(_) if told.status() == StatusCode::SERVICE_UNAVAILABLE => "unavailable",
                 Some(_) => "limited",
             },
@@ -190,9 +192,9 @@ impl<'a> Answer<'a> {
             headers: told.headers().iter().map(line).collect(),
             body: (!allowed).then(|| String::from_utf8_lossy(told.body())),
             retry_after: ban.map(seconds).or_else(|| named?.1.retry_after()),
-            user: verdict.and_then(|verdict| verdict.plan.user.as_deref()),
+            user: verdict.and_then(|verdict| verdict.matched().user.as_deref()),
             quota: named.filter(|(_, standing)| !standing.uncounted).map(|(check, standing)| {
-                let rule = &policy.rules[check.rule];
+                let rule = &policy.rules()[check.rule];
                 let tier = rule.tier(check, standing).0;
                 Quota {
                     rule: &rule.name,

@@ -2,13 +2,15 @@
 
 use http::{
     HeaderMap, HeaderName, HeaderValue,
-    header::{self, Entry},
+    header::{
+        Entry, {self},
+    },
     request::Parts,
 };
 use tollgate_core::{
     Peer, Policy,
     identity::{X_FORWARDED_FOR, parse_address},
-    plan::X_FORWARDED_HOST,
+    rules::X_FORWARDED_HOST,
 };
 
 use super::{Fault, mistake};

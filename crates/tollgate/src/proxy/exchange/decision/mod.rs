@@ -13,7 +13,10 @@ use tollgate_core::{Peer, Policy, Request, Verdict};
 use tollgate_limiter::{Caller, Decision};
 
 use super::{Download, Exchange, Fault, framing};
-use crate::proxy::{Event, inbound::InFlight, report};
+use crate::{
+    proxy::inbound::InFlight,
+    telemetry::{Event, request_log},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
@@ -100,7 +103,7 @@ impl Exchange {
         caller: Option<&Caller>,
         cost: NonZeroU32,
     ) -> Result<Decision, Fault> {
-        report::hidden_clients(&self.client);
+        request_log::hidden_clients(&self.client);
         let (engine, request) = (self.site.engine(), self.described(peer)?);
         let sampler = &self.in_flight.connection.worker.sampler;
         let picked = sampler.pick();

@@ -1,0 +1,161 @@
+//! Checking the `[auth]` tables.
+
+use std::collections::HashMap;
+
+use http::{HeaderName, Uri};
+use jsonwebtoken::Algorithm;
+use toml::Spanned;
+
+use super::{Environment, List, Mistake, compile::read_file, settings, variables::UNSET};
+use crate::{
+    identity::{ApiKeys, Auth, Digest, Jwt, JwtKeys, Vouch, digest},
+    normalize::Framework,
+    text::suggest,
+};
+
+const ALGORITHMS: &[&str] = &[
+    "HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256",
+    "ES384", "EdDSA",
+];
+
+pub(super) fn compile(
+    settings: settings::Auth,
+    trusts_a_proxy: bool,
+    vouch: Option<Vouch>,
+    environment: &dyn Environment,
+) -> Result<Auth, Mistake> {
+    if let Some(proxy) = settings.proxy.as_ref().filter(|_| !trusts_a_proxy) {
+        let text = "no proxy is trusted to set this header\nlist the proxy's address in `clients.trusted_proxies`";
+        return Err(Mistake::at(&proxy.header, text));
+    }
+    Ok(Auth {
+        vouch,
+        jwt: settings.jwt.map(|settings| jwt(settings, environment)).transpose()?,
+        api_keys: settings.api_keys.map(api_keys).transpose()?,
+        proxy_header: settings.proxy.map(|proxy| header_name(&proxy.header)).transpose()?,
+    })
+}
+
+/// `allowance` is the position of that rule.
+pub(super) fn vouch(settings: &settings::Settings, allowance: usize) -> Option<Vouch> {
+    let vouch = settings.auth.vouch.as_ref()?.get_ref();
+    let is_wordpress = settings.api.framework == Framework::WordPress;
+    let usual = match settings.api.framework {
+        Framework::WordPress => vec!["wordpress_logged_in_*".to_owned()],
+        Framework::Spring => vec!["JSESSIONID".to_owned(), "SESSION".to_owned()],
+        Framework::Generic => Vec::new(),
+    };
+    Some(Vouch {
+        cookies: vouch.cookies.clone().map_or(usual, |names| names.0),
+        has_nonce: is_wordpress,
+        remember: vouch.remember.0,
+        allowance,
+    })
+}
+
+fn header_name(name: &Spanned<String>) -> Result<HeaderName, Mistake> {
+    let text = if name.get_ref().starts_with(UNSET) { "x-unset" } else { name.get_ref().trim() };
+    text.parse().map_err(|_| Mistake::at(name, format!("`{text}` is not a header name")))
+}
+
+fn jwt(table: Spanned<settings::Jwt>, environment: &dyn Environment) -> Result<Jwt, Mistake> {
+    let settings = table.get_ref();
+    let keys = match (&settings.secret, &settings.public_key, &settings.jwks_url) {
+        (Some(secret), None, None) => JwtKeys::from_secret(secret.get_ref().reveal().as_bytes())
+            .ok_or_else(|| Mistake::at(secret, "the secret is empty"))?,
+        (None, Some(key), None) => public_key(key, environment)?,
+        (None, None, Some(url)) => {
+            check_secure_url("jwks_url", url)?;
+            if settings.audience.is_none() {
+                let text = "these keys may sign other services' tokens too\nset `audience` to this API's, or to [] to accept any";
+                return Err(Mistake::at(url, text));
+            }
+            JwtKeys::default()
+        }
+        _ => {
+            return Err(Mistake::at(
+                &table,
+                "[auth.jwt] needs exactly one of `secret`, `public_key` and `jwks_url`",
+            ));
+        }
+    };
+    let algorithms =
+        settings.algorithms.as_ref().map(|names| algorithms(names, &keys)).transpose()?;
+    let settings = table.into_inner();
+    Ok(Jwt {
+        keys,
+        jwks_url: settings.jwks_url.map(Spanned::into_inner),
+        algorithms: algorithms.unwrap_or_default(),
+        user_claim: settings.user_claim.unwrap_or_else(|| "sub".to_owned()),
+        issuers: settings.issuer.0,
+        audiences: settings.audience.unwrap_or_default().0,
+    })
+}
+
+/// The name of a PEM file, or the PEM text itself.
+fn public_key(key: &Spanned<String>, environment: &dyn Environment) -> Result<JwtKeys, Mistake> {
+    let pem = match key.get_ref() {
+        text if text.starts_with(UNSET) => return Ok(JwtKeys::default()),
+        text if text.contains("-----BEGIN") => text.clone().into_bytes(),
+        _ => read_file(key, environment)?,
+    };
+    let is_private = memchr::memmem::find(&pem, b"PRIVATE KEY").is_some();
+    JwtKeys::from_pem(&pem).filter(|_| !is_private).ok_or_else(|| {
+        Mistake::at(key, "this is not an RSA, EC or Ed25519 public key in PEM form\nopenssl pkey -in private.pem -pubout prints one")
+    })
+}
+
+/// For URLs that keys come from or that tokens go to.
+pub(super) fn check_secure_url(name: &str, url: &Spanned<String>) -> Result<(), Mistake> {
+    let is_safe = url.get_ref().parse::<Uri>().is_ok_and(|uri| match uri.scheme_str() {
+        Some("https") => true,
+        Some("http") => uri.host().is_some_and(super::endpoints::is_loopback),
+        _ => false,
+    });
+    if is_safe || url.get_ref().starts_with(UNSET) {
+        return Ok(());
+    }
+    Err(Mistake::at(
+        url,
+        format!("`{name}` must be an https:// URL\nhttp:// is accepted for this machine only"),
+    ))
+}
+
+fn algorithms(names: &Spanned<List<String>>, keys: &JwtKeys) -> Result<Vec<Algorithm>, Mistake> {
+    let algorithm = |name: &String| {
+        let known = ALGORITHMS.iter().find(|known| known.eq_ignore_ascii_case(name.trim()));
+        match known.and_then(|known| known.parse().ok()) {
+            Some(algorithm) if keys.fit(algorithm) => Ok(algorithm),
+            Some(_) => Err(format!("{name} cannot be verified with this kind of key")),
+            None => Err(format!("unknown algorithm `{name}`\n{}", suggest(name, ALGORITHMS))),
+        }
+    };
+    let set = names.get_ref().0.iter().filter(|name| !name.starts_with(UNSET));
+    set.map(algorithm).collect::<Result<_, _>>().map_err(|text| Mistake::at(names, text))
+}
+
+fn api_keys(settings: settings::ApiKeys) -> Result<ApiKeys, Mistake> {
+    let mut users = HashMap::new();
+    for (user, keys) in &settings.keys {
+        for key in &keys.get_ref().0 {
+            let digest = key_digest(key.reveal().trim()).map_err(|text| Mistake::at(keys, text))?;
+            if let Some(other) = users
+                .insert(digest, user.as_str().into())
+                .filter(|other: &crate::identity::UserId| **other != **user)
+            {
+                return Err(Mistake::at(keys, format!("`{user}` and `{other}` have the same key")));
+            }
+        }
+    }
+    let header = settings.header.as_ref().map(header_name).transpose()?;
+    Ok(ApiKeys { header: header.unwrap_or(HeaderName::from_static("x-api-key")), users })
+}
+
+fn key_digest(key: &str) -> Result<Digest, &'static str> {
+    match key.strip_prefix("sha256:") {
+        Some(hex) => hex::FromHex::from_hex(hex)
+            .map_err(|_| "`sha256:` must be followed by 64 hexadecimal digits"),
+        None if key.is_empty() => Err("an API key is empty"),
+        None => Ok(digest(key.as_bytes())),
+    }
+}

@@ -1,0 +1,78 @@
+//! `mail.smtp`. It may hold a password, so no error quotes it.
+
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+
+use crate::{
+    config::{
+        Secret,
+        endpoints::{host_and_port, is_loopback},
+        variables::UNSET,
+    },
+    text::deserialize_from_str,
+};
+
+#[derive(Clone, Debug)]
+pub struct SmtpUrl {
+    pub host: String,
+    pub port: u16,
+    pub login: Option<(String, Secret)>,
+    /// What the scheme asks for.
+    demanded: Option<Security>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Security {
+    Plain,
+    StartTlsIfOffered,
+    StartTls,
+    Tls,
+}
+
+impl SmtpUrl {
+    /// A password never leaves the machine in clear.
+    pub fn security(&self) -> Security {
+        match self.demanded {
+            Some(demanded) => demanded,
+            None if is_loopback(&self.host) => Security::Plain,
+            None if self.login.is_some() => Security::StartTls,
+            None => Security::StartTlsIfOffered,
+        }
+    }
+}
+
+impl FromStr for SmtpUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = if text.starts_with(UNSET) { "smtp://unset.invalid" } else { text.trim() };
+        parse(text).map_err(|why| {
+            format!(
+                "the mail server's URL {why}\n\
+                 write smtp://HOST:25, smtp+starttls://HOST:587 or smtps://HOST:465"
+            )
+        })
+    }
+}
+
+fn parse(text: &str) -> Result<SmtpUrl, &'static str> {
+    let (scheme, rest) = text.split_once("://").ok_or("has no scheme")?;
+    let (demanded, usual_port) = match scheme.to_ascii_lowercase().as_str() {
+        "smtp" => (None, 25),
+        "smtp+starttls" => (Some(Security::StartTls), 587),
+        "smtps" => (Some(Security::Tls), 465),
+        _ => return Err("has an unknown scheme"),
+    };
+    // The last `@`, since a user's name is often an address.
+    let (login, server) = rest.rsplit_once('@').map_or((None, rest), |(a, b)| (Some(a), b));
+    let login = login.map(|login| login.split_once(':').ok_or("has a user but no password"));
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let login = login.transpose()?.map(|(name, secret)| (decoded(name), decoded(secret).into()));
+    let (host, port) = host_and_port(server.trim_end_matches('/'), usual_port)
+        .filter(|(_, port)| *port != 0)
+        .ok_or("has an invalid host or port")?;
+    Ok(SmtpUrl { host, port, login, demanded })
+}
+
+deserialize_from_str!(SmtpUrl => "a URL in quotes, such as \"smtp://127.0.0.1:25\"");

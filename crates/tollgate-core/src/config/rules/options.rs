@@ -1,0 +1,57 @@
+//! Checking a rule's `refund_on`, `concurrency` and `distinct`.
+
+use super::{Mistake, settings};
+use crate::{
+    algorithms::{Algorithm, Limit, Rate},
+    rules::{Concurrency, Distinct, KeyPart, Pattern, Statuses},
+    time::SECOND,
+};
+
+pub(super) fn refund_on(rule: &settings::Rule) -> Result<Statuses, Mistake> {
+    if rule.limit.is_none() && !rule.refund_on.is_empty() {
+        return Err(Mistake::at(&rule.name, "`refund_on` needs a `limit` to give back to"));
+    }
+    Ok(rule.refund_on.clone())
+}
+
+pub(super) fn concurrency(rule: &settings::Rule) -> Result<Option<Concurrency>, Mistake> {
+    let Some(written) = &rule.concurrency else { return Ok(None) };
+    if rule.exempt {
+        return Err(Mistake::at(written, "an exempt rule has no `concurrency`"));
+    }
+    if let (None, Some(idle)) = (&rule.limit, rule.cost.as_ref().or(rule.burst.as_ref())) {
+        let text =
+            "`cost` and `burst` need a `limit`\nunder `concurrency`, a request takes one place";
+        return Err(Mistake::at(idle, text));
+    }
+    let (name, amount) = (rule.name.get_ref(), written.get_ref().get());
+    if amount > Rate::MAX_AMOUNT {
+        return Err(Mistake::at(written, "`concurrency` can be at most 1_000_000_000"));
+    }
+    Ok(Some(Concurrency {
+        limit: [Limit::new(Algorithm::Fixed, Rate { amount, window: SECOND })].into(),
+        tier: if rule.limit.is_some() { format!("{name}_concurrency") } else { name.clone() },
+        // A slow origin fills the places of clients that have done nothing wrong.
+        strikes: rule.strikes.unwrap_or(false),
+    }))
+}
+
+pub(super) fn distinct(
+    rule: &settings::Rule,
+    key: &[KeyPart],
+    patterns: &[Pattern],
+    rank: usize,
+) -> Result<Option<Distinct>, Mistake> {
+    let Some(written) = &rule.distinct else { return Ok(None) };
+    if rule.limit.is_none() {
+        let text = "`distinct` needs a `limit`\nadd how many different values: limit = \"200/d\"";
+        return Err(Mistake::at(written, text));
+    }
+    let parts = super::parts(written, patterns)?;
+    if parts.iter().all(|part| *part == KeyPart::Global || key.contains(part)) {
+        let text = "`distinct` would have one value for each key, and limit nothing\n\
+                    name a part that is not in `key`, such as \"path.id\"";
+        return Err(Mistake::at(written, text));
+    }
+    Ok(Some(Distinct { parts, rank }))
+}

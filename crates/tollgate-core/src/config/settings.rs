@@ -1,0 +1,197 @@
+//! The policy file as it is written. `docs/policy.md` is the reference for these keys.
+
+mod auth;
+mod server;
+
+use std::{num::NonZeroU32, path::PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub(super) use self::auth::*;
+pub use self::server::{Admin, Proxy, Store};
+use super::{List, TrustedProxy, values::Tiers};
+use crate::{
+    algorithms::{Algorithm, Rate},
+    identity::Network,
+    normalize::Framework,
+    response::{BodyStyle, CorsOrigin, HeaderStyle, Message},
+    rules::{HostPattern, KeyPart, Mode, OnFailure, Pattern, Statuses, When},
+    time::MINUTE,
+};
+
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// `shadow` counts and logs but refuses nobody; `off` only forwards.
+    pub mode: Mode,
+    /// Where clients connect, and the API to forward to.
+    pub proxy: Proxy,
+    /// Answers nginx, Caddy, Traefik and direct callers.
+    pub decision: super::DecisionSettings,
+    /// Health checks, metrics and the admin API.
+    pub admin: Admin,
+    /// Where counters are kept.
+    pub store: Store,
+    /// How a client's address is found, and who is never limited.
+    pub clients: Clients,
+    /// When refusals earn a ban, and where bans are enforced.
+    pub(super) ban: super::BanSettings,
+    /// How the origin reads a request.
+    pub(super) api: Api,
+    /// How a request's user is found.
+    pub(super) auth: Auth,
+    /// Quota headers, and the form of a refusal.
+    pub(super) response: Response,
+    /// What a suspended account is told.
+    pub(super) accounts: Accounts,
+    /// The server and the text for emails about suspensions.
+    pub(super) mail: Option<super::Mail>,
+    /// The limits. The first rule that matches a request applies.
+    pub(super) rule: Vec<Rule>,
+    /// Looks for abuse that stays under the limits.
+    pub(super) watch: Vec<Spanned<super::watches::Watch>>,
+    /// Scenarios for `tollgate test`. A server ignores them.
+    #[serde(rename = "test")]
+    _test: Vec<super::scenarios::Test>,
+    // Taken out before this is read; named here so that a misspelling gets its suggestion.
+    #[serde(rename = "profile")]
+    _profile: (),
+}
+
+pub(super) fn unwritten<T>(value: T) -> Spanned<T> {
+    Spanned::new(0..0, value)
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[serde(default, deny_unknown_fields)]
+pub struct Clients {
+    /// Whose `X-Forwarded-For` is believed: addresses, ranges, `cloudflare`, `unix`.
+    pub trusted_proxies: List<TrustedProxy>,
+    /// A file of ranges, one a line, to use in place of the built-in ones.
+    pub(super) cloudflare_ranges: Option<Spanned<PathBuf>>,
+    /// Addresses and ranges that are never limited.
+    pub(super) allow: List<Network>,
+    /// The bits that make one IPv6 client, from 16 to 128.
+    pub(super) ipv6_prefix: Spanned<u8>,
+}
+
+impl Default for Clients {
+    fn default() -> Self {
+        Self {
+            trusted_proxies: List::default(),
+            cloudflare_ranges: None,
+            allow: List::default(),
+            ipv6_prefix: unwritten(56),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Api {
+    /// What the origin is built on.
+    pub framework: Framework,
+    /// The path that patterns lie under.
+    pub base_path: Spanned<String>,
+    /// CORS preflights for each address.
+    pub preflight_limit: Rate,
+}
+
+impl Default for Api {
+    fn default() -> Self {
+        Self {
+            framework: Framework::Generic,
+            base_path: unwritten(String::new()),
+            preflight_limit: Rate { amount: 1200, window: MINUTE },
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Accounts {
+    /// Whom a suspended account can write to. The address in `[mail]` when unset.
+    pub contact: Option<String>,
+    /// The text of the refusal that it gets.
+    pub suspended_message: Option<Spanned<String>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Response {
+    /// The styles of quota header; an empty list for none.
+    pub headers: Spanned<List<HeaderStyle>>,
+    /// Put quota headers on responses that shared caches may keep.
+    pub headers_on_public: bool,
+    /// The form of a refusal's body.
+    pub body: BodyStyle,
+    /// The text of a refusal, which may hold `{retry_after}`.
+    pub message: Message,
+    /// Origins whose scripts may read refusals, or `*`.
+    pub cors_origins: List<CorsOrigin>,
+}
+
+impl Default for Response {
+    fn default() -> Self {
+        Self {
+            headers: unwritten(List(vec![HeaderStyle::Ietf])),
+            headers_on_public: true,
+            body: BodyStyle::Problem,
+            message: Message::default(),
+            cors_origins: List::default(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule {
+    /// Unique; up to 64 ASCII letters, digits, `_`, `-` and `.`.
+    pub name: Spanned<String>,
+    /// Routes, such as `POST /login`. Every request when unset.
+    #[serde(rename = "match")]
+    pub patterns: Option<Spanned<List<Pattern>>>,
+    /// The host names that it applies to. Any when unset.
+    #[serde(default)]
+    pub host: List<HostPattern>,
+    /// Apply only to requests with a user, or only to those without.
+    pub when: Option<Spanned<When>>,
+    /// What to count by, `ip` when unset.
+    pub key: Option<Spanned<List<KeyPart>>>,
+    /// A rate such as `5/min`, a list of rates, or a table of named rates.
+    pub limit: Option<Spanned<Tiers>>,
+    /// How the limits count.
+    #[serde(default)]
+    pub algorithm: Algorithm,
+    /// The size of a token bucket.
+    pub burst: Option<Spanned<NonZeroU32>>,
+    /// What one request spends.
+    pub cost: Option<Spanned<NonZeroU32>>,
+    /// Later rules apply too.
+    #[serde(default, rename = "continue")]
+    pub continues: bool,
+    /// Count nothing, and try no later rule.
+    #[serde(default)]
+    pub exempt: bool,
+    /// The laxer of this and the policy's mode applies.
+    #[serde(default)]
+    pub mode: Mode,
+    /// What this rule does while the shared store is down.
+    pub on_failure: Option<OnFailure>,
+    /// Whether a refusal counts toward a ban.
+    pub strikes: Option<bool>,
+    /// Statuses that give the charge back, such as 302 or `5xx`.
+    #[serde(default)]
+    pub refund_on: Statuses,
+    /// The most requests of one key in flight.
+    pub concurrency: Option<Spanned<NonZeroU32>>,
+    /// Key parts whose different values the limits count.
+    pub distinct: Option<Spanned<List<KeyPart>>>,
+}

@@ -1,0 +1,82 @@
+//! Whether a multipart part may be a given field. Headers that could spell the field's name pass
+//! only in the forms that honest clients write.
+
+use memchr::memmem;
+
+use crate::{BadRequest, normalize::params};
+
+pub(super) fn may_name(headers: &[u8], field: &str) -> Result<bool, BadRequest> {
+    if headers.contains(&0) {
+        return Err(BadRequest::AmbiguousForm);
+    }
+
+    let lines = headers.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).skip(1);
+    let mut others = lines.filter(|line| !is_plain_header(line));
+    Ok((spells(headers, field) || has_encoded_name(headers))
+        && match (others.next().and_then(plain_disposition), others.next()) {
+            (Some((name, is_file)), None) => {
+                !is_file && (params::is_named(name, field) || name.starts_with(b"=?"))
+            }
+            _ => true,
+        })
+}
+
+/// Go and Django decode `name*=utf-8''%69d`, and Tomcat `name="=?utf-8?b?aWQ=?="` too.
+fn has_encoded_name(headers: &[u8]) -> bool {
+    let lower_case = headers.to_ascii_lowercase();
+    memmem::find_iter(&lower_case, b"name").any(|at| {
+        let (before, after) = (&lower_case[..at], &lower_case[at + "name".len()..]);
+        let mut after = after.iter().filter(|byte| !byte.is_ascii_whitespace() && **byte != b'"');
+        !before.ends_with(b"file")
+            && matches!(
+                [after.next(), after.next(), after.next()],
+                [Some(b'*'), ..] | [Some(b'='), Some(b'='), Some(b'?')]
+            )
+    })
+}
+
+/// Whether any value starts with the name, once folded lines are joined and quoting is taken out.
+fn spells(headers: &[u8], field: &str) -> bool {
+    let plain = |text: &[u8]| -> Vec<u8> {
+        text.iter()
+            .filter(|byte| !b"\r\n\\\"'".contains(byte))
+            .map(|byte| if b". [".contains(byte) { b'_' } else { *byte })
+            .collect()
+    };
+    let headers = plain(headers);
+    memmem::find_iter(&headers, &plain(field.as_bytes()))
+        .any(|at| headers[..at].iter().rfind(|byte| !b"_\t\x0b\x0c".contains(byte)) == Some(&b'='))
+}
+
+/// The name in `Content-Disposition: form-data; name=…`, and whether it is a file's. Only
+/// `; filename=…` and `; filename*=…` may follow. Go takes a part with an empty file name for a field.
+fn plain_disposition(line: &[u8]) -> Option<(&[u8], bool)> {
+    const START: &[u8] = b"content-disposition: form-data; name=";
+    let (start, rest) = line.split_at_checked(START.len())?;
+    let (name, rest) = plain_value(rest).filter(|_| start.eq_ignore_ascii_case(START))?;
+    let Some(rest) = rest.strip_prefix(b"; filename=") else {
+        return rest.is_empty().then_some((name, false));
+    };
+    let (file, rest) = plain_value(rest)?;
+    let is_encoded_name = |rest: &[u8]| {
+        let encoded = rest.strip_prefix(b"; filename*=utf-8''").and_then(plain_value);
+        encoded.is_some_and(|(encoded, rest)| !encoded.is_empty() && rest.is_empty())
+    };
+    (rest.is_empty() || is_encoded_name(rest)).then_some((name, !file.is_empty()))
+}
+
+/// A value that all parsers read alike, quoted as browsers do or bare as .NET does, and the rest.
+fn plain_value(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    if let Some(quoted) = text.strip_prefix(b"\"") {
+        let (value, rest) = quoted.split_at(memchr::memchr2(b'"', b'\\', quoted)?);
+        return Some((value, rest.strip_prefix(b"\"")?));
+    }
+    let is_bare = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.%+~!#$&".contains(byte);
+    Some(text.split_at(text.iter().take_while(is_bare).count()))
+}
+
+fn is_plain_header(line: &[u8]) -> bool {
+    let line = line.to_ascii_lowercase();
+    let names: [&[u8]; 3] = [b"content-type:", b"content-length:", b"content-transfer-encoding:"];
+    line.is_empty() || names.iter().any(|name| line.starts_with(name))
+}

@@ -1,0 +1,150 @@
+//! The ways in which an origin may understand a request. Every rule that any reading reaches is
+//! charged, so a spelling can only cost a client more.
+
+mod batch;
+pub(crate) mod fields;
+mod form;
+mod methods;
+pub(crate) mod params;
+mod path;
+mod wordpress;
+
+use std::borrow::Cow;
+
+use http::Method;
+use smallvec::SmallVec;
+
+pub use self::form::FormGuard;
+pub(crate) use self::methods::{SPRING_OVERRIDES, is_same_to_cgi};
+use crate::{BadRequest, Request, text::keyword_enum};
+
+keyword_enum! {
+    /// What the origin is built on, which decides how it reads a request.
+    #[derive(Default)]
+    Framework {
+        #[default]
+        Generic = "generic",
+        Spring = "spring",
+        WordPress = "wordpress",
+    }
+}
+
+/// The most different values that one parameter or header may have in a request.
+pub(crate) const MAX_VALUES: usize = 16;
+
+/// How far a reading is from what the client wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Spelling {
+    /// As an honest client writes it. Only this can be exempt.
+    Exact,
+    Respelt,
+    /// With its file extension taken off: reaches only rules that name the whole path.
+    WithoutSuffix,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Interpretation<'a> {
+    pub method: Method,
+    pub path: Cow<'a, [u8]>,
+    pub query: Cow<'a, [u8]>,
+    pub spelling: Spelling,
+    /// A route of WordPress's REST API, rather than a path of its site.
+    pub is_rest: bool,
+    /// 0 for the request itself, else the position of a batch's entry, from 1.
+    pub entry: u16,
+    /// The body of a batch's entry, as JSON or a URL-encoded form.
+    pub entry_body: Option<Box<[u8]>>,
+}
+
+pub type Interpretations<'a> = SmallVec<Interpretation<'a>, 1>;
+
+/// What must be done with a request's body for it to be counted faithfully.
+#[derive(Debug, Default)]
+pub struct BodyUse {
+    /// Decide only once the body has ended or more than this much of it is in [`Request::body`].
+    pub needed: Option<usize>,
+    /// Show this guard each piece of the body before the origin gets it.
+    pub guard: Option<Box<FormGuard>>,
+}
+
+/// How much of a form is held back, so that a small one is checked whole before the origin hears of it.
+pub const FORM_PREVIEW: usize = 64 * 1024;
+
+/// Held past the searched part of a body, for a value that starts just inside it.
+pub(crate) const VALUE_MARGIN: usize = 1024;
+
+/// Fills `readings`. `base_path` has no trailing slash.
+pub(crate) fn read<'a>(
+    framework: Framework,
+    base_path: &str,
+    request: &Request<'a>,
+    readings: &mut Interpretations<'a>,
+) -> Result<(), BadRequest> {
+    let raw = request.uri.path().as_bytes();
+    let reading = |(path, spelling)| Interpretation {
+        method: methods::real(request),
+        path,
+        query: request.query().into(),
+        spelling,
+        is_rest: false,
+        entry: 0,
+        entry_body: None,
+    };
+    match framework {
+        Framework::Generic if path::is_plain(raw) => {
+            readings.push(reading((raw.into(), Spelling::Exact)))
+        }
+        Framework::WordPress => {
+            let (routes, pages) = wordpress::paths(request, base_path)?;
+            readings.extend(
+                routes.into_iter().map(|route| Interpretation { is_rest: true, ..reading(route) }),
+            );
+            readings.extend(pages.into_iter().map(reading));
+        }
+        _ => readings.extend(path::readings(raw, framework)?.into_iter().map(reading)),
+    }
+    let paths = readings.len();
+    for method in methods::overrides(request, framework)? {
+        for index in 0..paths {
+            readings.push(Interpretation { method: method.clone(), ..readings[index].clone() });
+        }
+    }
+    if framework == Framework::WordPress && readings.iter().any(batch::is_batch) {
+        batch::add_entries(request, readings)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn wordpress_body_use(
+    request: &Request,
+    base_path: &str,
+) -> Result<BodyUse, BadRequest> {
+    let is_batch = |(path, _): &path::PathInterpretation| batch::is_batch_route(path);
+    let (routes, pages) = wordpress::paths(request, base_path)?;
+    Ok(BodyUse {
+        needed: routes.iter().chain(&pages).any(is_batch).then_some(batch::MAX_BYTES),
+        guard: FormGuard::new(request, wordpress::REST_ROUTE, 0)?,
+    })
+}
+
+/// Whether WordPress may put this reading's status inside a successful response.
+pub(crate) fn hides_status(reading: &Interpretation) -> bool {
+    reading.entry > 0 || params::values(&reading.query, "_envelope").next().is_some()
+}
+
+/// A `_method` field is honoured within the preview, and refused after it.
+pub(crate) fn spring_body_use(request: &Request) -> Result<BodyUse, BadRequest> {
+    let guard = FormGuard::new(request, methods::METHOD_FIELD, FORM_PREVIEW)?;
+    Ok(BodyUse { needed: guard.is_some().then_some(FORM_PREVIEW + VALUE_MARGIN), guard })
+}
+
+/// Adds `value` unless it is there already.
+pub(crate) fn push_distinct<T: PartialEq, const INLINE: usize>(
+    values: &mut SmallVec<T, INLINE>,
+    value: T,
+) -> Result<(), BadRequest> {
+    if !values.contains(&value) {
+        values.push(value);
+    }
+    if values.len() > MAX_VALUES { Err(BadRequest::TooManyInterpretations) } else { Ok(()) }
+}

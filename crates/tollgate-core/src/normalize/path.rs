@@ -1,0 +1,153 @@
+//! The paths that servers make of a request target.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode;
+use smallvec::SmallVec;
+
+use super::{Framework, Spelling};
+use crate::BadRequest;
+
+pub(super) type PathInterpretation<'a> = (Cow<'a, [u8]>, Spelling);
+pub(super) type Paths<'a> = SmallVec<PathInterpretation<'a>, 2>;
+
+/// Servers differ on each of these, so every combination is a reading.
+#[derive(Clone, Copy)]
+struct Dialect {
+    /// `;name=value` is cut from each segment, before decoding.
+    cuts_parameters: bool,
+    /// `%2F` separates segments.
+    splits_encoded_slash: bool,
+    splits_backslash: bool,
+    dots: Dots,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dots {
+    Kept,
+    /// `/a//../b` is `/b`, as in nginx and Tomcat.
+    ResolvedAfterMerging,
+    /// `/a//../b` is `/a/b`, as in RFC 3986.
+    ResolvedBeforeMerging,
+}
+
+pub(super) fn readings(raw: &[u8], framework: Framework) -> Result<Paths<'_>, BadRequest> {
+    let mut paths = if is_plain(raw) {
+        SmallVec::from([(raw.into(), Spelling::Exact)])
+    } else {
+        normalised(raw, framework)?
+    };
+    if framework == Framework::Spring {
+        // Spring before 5.3 takes `/login.json` for `/login`.
+        for index in 0..paths.len() {
+            if let Some(stem) = without_suffix(&paths[index].0) {
+                paths.push((stem.to_vec().into(), Spelling::WithoutSuffix));
+            }
+        }
+    }
+    Ok(paths)
+}
+
+/// Whether every server reads this path as it is written.
+pub(super) fn is_plain(path: &[u8]) -> bool {
+    let mut previous = 0;
+    path.iter().fold(true, |plain, &byte| {
+        let odd =
+            matches!(byte, b'%' | b';' | b'\\') | (previous == b'/') & matches!(byte, b'/' | b'.');
+        previous = byte;
+        plain & !odd
+    })
+}
+
+#[inline(never)]
+fn normalised(raw: &[u8], framework: Framework) -> Result<Paths<'_>, BadRequest> {
+    let decoded: Cow<[u8]> = percent_decode(raw).into();
+    if decoded.contains(&0) {
+        return Err(BadRequest::NulInPath);
+    }
+    let slashes = |path: &[u8]| path.iter().filter(|byte| **byte == b'/').count();
+    let has_parameters = raw.contains(&b';');
+    let has_encoded_slash = slashes(&decoded) > slashes(raw);
+    let has_backslash = decoded.contains(&b'\\');
+    let has_dots = has_dot_segments(&decoded);
+    let respelt = has_parameters
+        || has_encoded_slash
+        || has_backslash
+        || has_dots
+        || raw.windows(2).any(|pair| pair == b"//")
+        || encodes_needlessly(raw);
+    let spelling = if respelt { Spelling::Respelt } else { Spelling::Exact };
+
+    let either = |differs: bool| if differs { &[true, false][..] } else { &[true][..] };
+    let all_dots = [Dots::Kept, Dots::ResolvedAfterMerging, Dots::ResolvedBeforeMerging];
+    let mut paths = Paths::new();
+    for &cuts_parameters in either(has_parameters && framework != Framework::Spring) {
+        for &splits_encoded_slash in either(has_encoded_slash) {
+            for &splits_backslash in either(has_backslash) {
+                for &dots in &all_dots[..if has_dots { 3 } else { 1 }] {
+                    let dialect =
+                        Dialect { cuts_parameters, splits_encoded_slash, splits_backslash, dots };
+                    super::push_distinct(&mut paths, (dialect.read(raw).into(), spelling))?;
+                }
+            }
+        }
+    }
+    Ok(paths)
+}
+
+pub(super) fn has_dot_segments(decoded: &[u8]) -> bool {
+    decoded.split(|byte| b"/\\;".contains(byte)).any(|segment| matches!(segment, b"." | b".."))
+}
+
+/// Whether a letter, digit, control character or the like is percent-encoded.
+fn encodes_needlessly(raw: &[u8]) -> bool {
+    raw.windows(3).filter(|escape| escape[0] == b'%').any(|escape| {
+        percent_decode(escape).next().is_some_and(|byte| {
+            byte.is_ascii_alphanumeric() || byte.is_ascii_control() || b"-._~%".contains(&byte)
+        })
+    })
+}
+
+fn without_suffix(path: &[u8]) -> Option<&[u8]> {
+    let start = memchr::memrchr(b'/', path)? + 1;
+    let dot = memchr::memchr(b'.', &path[start..]).filter(|dot| *dot > 0)?;
+    Some(&path[..start + dot])
+}
+
+impl Dialect {
+    fn read(self, raw: &[u8]) -> Vec<u8> {
+        let mut path = Vec::with_capacity(raw.len());
+        for written in raw.strip_prefix(b"/").unwrap_or(raw).split(|byte| *byte == b'/') {
+            let end = memchr::memchr(b';', written).filter(|_| self.cuts_parameters);
+            let decoded: Cow<[u8]> =
+                percent_decode(&written[..end.unwrap_or(written.len())]).into();
+            let separates = |byte: &u8| {
+                *byte == b'/' && self.splits_encoded_slash
+                    || *byte == b'\\' && self.splits_backslash
+            };
+            for segment in decoded.split(separates) {
+                self.push(&mut path, segment);
+            }
+        }
+        if raw.ends_with(b"/") && !path.ends_with(b"/") {
+            path.push(b'/');
+        }
+        path
+    }
+
+    fn push(self, path: &mut Vec<u8>, segment: &[u8]) {
+        match segment {
+            b"" if self.dots != Dots::ResolvedBeforeMerging => {}
+            b"." if self.dots != Dots::Kept => {}
+            b".." if self.dots != Dots::Kept => {
+                path.truncate(memchr::memrchr(b'/', path).unwrap_or(0))
+            }
+            _ => {
+                path.push(b'/');
+                for &byte in segment {
+                    if byte == b'/' { path.extend_from_slice(b"%2f") } else { path.push(byte) }
+                }
+            }
+        }
+    }
+}

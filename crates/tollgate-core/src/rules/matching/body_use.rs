@@ -1,0 +1,125 @@
+//! Whether a request's body bears on how it is counted.
+
+use http::Method;
+
+use crate::{
+    BadRequest, Policy, Request,
+    identity::Client,
+    normalize::{
+        BodyUse, Framework, VALUE_MARGIN, fields, {self},
+    },
+    rules::{
+        key::KeyPart,
+        routing::{Pattern, Routes},
+        rule::{Mode, Rule},
+    },
+};
+
+impl Rule {
+    pub(crate) fn reads_body(&self, framework: Framework) -> bool {
+        self.parts().any(|part| part.reads_body(framework))
+    }
+}
+
+impl KeyPart {
+    pub(crate) fn reads_body(&self, framework: Framework) -> bool {
+        match self {
+            Self::Body(_) => true,
+            Self::Path(_) => framework == Framework::WordPress,
+            _ => false,
+        }
+    }
+}
+
+impl Pattern {
+    /// Whether Spring's `_method` could bring a POST that this does not otherwise take.
+    pub(crate) fn takes_post_only_by_override(&self) -> bool {
+        !self.accepts(&Method::POST)
+            && normalize::SPRING_OVERRIDES.iter().any(|method| self.accepts(method))
+    }
+}
+
+impl Policy {
+    /// What must be done with the body of this request, which is judged by its head alone.
+    pub fn body_use(&self, request: &Request, client: &Client) -> Result<BodyUse, BadRequest> {
+        if !self.limits(client) {
+            return Ok(BodyUse::default());
+        }
+        let body_use = self.body_use_for_routing(request);
+        let mut body_use = match self.mode {
+            Mode::Enforce => body_use?,
+            _ => BodyUse { guard: None, ..body_use.unwrap_or_default() },
+        };
+        // A field of the body may yet change the method.
+        let is_any_method = body_use.needed.is_some();
+        if self.has_body_rules {
+            self.visit_routes(request, |rule, pattern, method| {
+                if rule.reads_body(self.framework) && (is_any_method || pattern.accepts(method)) {
+                    body_use.needed = body_use.needed.max(Some(fields::MAX_BYTES + VALUE_MARGIN));
+                    let guarded = rule.parts().filter(|_| rule.mode == Mode::Enforce);
+                    for part in guarded.filter(|part| part.reads_body(self.framework)) {
+                        if let (KeyPart::Path(name), Some(guard)) = (part, &mut body_use.guard) {
+                            guard.add_key_field(name);
+                        }
+                    }
+                }
+            });
+        }
+        Ok(body_use)
+    }
+
+    /// For the decision listener: refuses a WordPress batch, whose entries are in the body.
+    #[inline]
+    pub fn check_head_suffices(
+        &self,
+        request: &Request,
+        client: &Client,
+    ) -> Result<(), BadRequest> {
+        if self.framework != Framework::WordPress
+            || self.mode != Mode::Enforce
+            || !self.limits(client)
+            || normalize::wordpress_body_use(request, &self.base_path)?.needed.is_none()
+        {
+            return Ok(());
+        }
+        let mut readings = normalize::Interpretations::new();
+        normalize::read(self.framework, &self.base_path, request, &mut readings)?;
+        if readings.iter().any(|reading| reading.method == Method::POST) {
+            return Err(BadRequest::UnseenBatch);
+        }
+        Ok(())
+    }
+
+    fn body_use_for_routing(&self, request: &Request) -> Result<BodyUse, BadRequest> {
+        let may_be_overridden = || {
+            let mut found = false;
+            self.visit_routes(request, |_, pattern, _| {
+                found |= pattern.takes_post_only_by_override()
+            });
+            found
+        };
+        match self.framework {
+            Framework::WordPress => normalize::wordpress_body_use(request, &self.base_path),
+            Framework::Spring if request.method == Method::POST && may_be_overridden() => {
+                normalize::spring_body_use(request)
+            }
+            _ => Ok(BodyUse::default()),
+        }
+    }
+
+    /// Shows `visit` each pattern that fits the path of a reading, with that reading's method.
+    fn visit_routes(&self, request: &Request, mut visit: impl FnMut(&Rule, &Pattern, &Method)) {
+        let mut readings = normalize::Interpretations::new();
+        if normalize::read(self.framework, &self.base_path, request, &mut readings).is_err() {
+            return;
+        }
+        for reading in &readings {
+            let mut routes = Routes::new();
+            self.router.find_routes(&reading.path, &mut routes);
+            for route in routes {
+                let rule = &self.rules[route.rule as usize];
+                visit(rule, &rule.patterns[route.pattern as usize], &reading.method);
+            }
+        }
+    }
+}

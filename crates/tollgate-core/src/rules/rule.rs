@@ -1,0 +1,162 @@
+//! A rule, checked and ready to apply.
+
+use std::sync::Arc;
+
+use super::{
+    key::KeyPart,
+    matching::Check,
+    routing::{HostPattern, Pattern},
+    statuses::Statuses,
+};
+use crate::{
+    algorithms::{Algorithm, Limit, Standing},
+    text::keyword_enum,
+    time::Millis,
+};
+
+keyword_enum! {
+    /// From the most to the least strict.
+    #[derive(Default, PartialOrd, Ord)]
+    Mode {
+        #[default]
+        Enforce = "enforce",
+        /// Count and log, but refuse nobody.
+        Shadow = "shadow",
+        Off = "off",
+    }
+}
+
+keyword_enum! {
+    When {
+        Authenticated = "authenticated",
+        Anonymous = "anonymous",
+    }
+}
+
+keyword_enum! {
+    /// What a rule does while the shared store is down.
+    #[derive(Default)]
+    OnFailure {
+        /// Carry on from the last counts that this instance saw.
+        #[default]
+        Local = "local",
+        Allow = "allow",
+        Refuse = "refuse",
+    }
+}
+
+/// The most limits that one rule can have.
+pub const MAX_TIERS: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: String,
+    pub patterns: Vec<Pattern>,
+    /// Empty for any host.
+    pub hosts: Vec<HostPattern>,
+    pub when: Option<When>,
+    pub key: Vec<KeyPart>,
+    /// Empty for an exemption, and for a rule with `concurrency` alone.
+    pub limits: Vec<Limit>,
+    /// The name of each limit.
+    pub tiers: Vec<String>,
+    pub cost: u32,
+    /// Later rules apply too.
+    pub continues: bool,
+    /// The laxer of the rule's own mode and the policy's.
+    pub mode: Mode,
+    pub on_failure: OnFailure,
+    /// A refusal counts toward a ban.
+    pub strikes: bool,
+    /// The origin's answers that give the charge back.
+    pub refund_on: Statuses,
+    pub concurrency: Option<Concurrency>,
+    pub distinct: Option<Distinct>,
+}
+
+/// A cap on the requests of one key that are in flight.
+#[derive(Clone, Debug)]
+pub struct Concurrency {
+    /// The cap as one fixed limit, whose window is the wait that a refused client is told.
+    pub limit: Arc<[Limit]>,
+    /// Its name in responses and logs.
+    pub tier: String,
+    /// A refusal for want of a place counts toward a ban.
+    pub strikes: bool,
+}
+
+impl Concurrency {
+    pub fn most(&self) -> u32 {
+        self.limit[0].amount
+    }
+}
+
+/// The rule's limits count different values of these parts.
+#[derive(Clone, Debug)]
+pub struct Distinct {
+    pub parts: Vec<KeyPart>,
+    /// How many earlier rules have the option.
+    pub(crate) rank: usize,
+}
+
+impl Rule {
+    /// Whether a request can lack the first part of the key, and so be counted by its address.
+    pub fn can_fall_back_to_address(&self) -> bool {
+        match self.key[0] {
+            KeyPart::User => self.when != Some(When::Authenticated),
+            KeyPart::Query(_) | KeyPart::Header(_) | KeyPart::Body(_) => true,
+            KeyPart::Ip | KeyPart::Global | KeyPart::Path(_) => false,
+        }
+    }
+
+    pub fn is_exempt(&self) -> bool {
+        self.limits.is_empty() && self.concurrency.is_none()
+    }
+
+    /// Every part of a request that it counts by: those of `key`, then those of `distinct`.
+    pub fn parts(&self) -> impl Iterator<Item = &KeyPart> {
+        self.key.iter().chain(self.distinct.iter().flat_map(|distinct| &distinct.parts))
+    }
+
+    /// In words, the options that are not the default, but for `mode` and `concurrency`.
+    pub fn options(&self) -> Vec<String> {
+        let mut words = self.counting_options(&self.limits);
+        words.extend((self.cost > 1).then(|| format!("cost {}", self.cost)));
+        words.extend(self.continues.then(|| "continue".to_owned()));
+        words
+    }
+
+    /// Those that say how `limits` count, which are the rule's or a client's own.
+    pub(crate) fn counting_options(&self, limits: &[Limit]) -> Vec<String> {
+        let algorithm = limits.first().filter(|limit| limit.algorithm != Algorithm::Fixed);
+        let burst = limits.iter().find(|limit| limit.capacity != limit.amount);
+        let distinct = self.distinct.as_ref().map(|own| own.parts.iter().map(KeyPart::to_string));
+        let words = [
+            algorithm.map(|limit| limit.algorithm.as_str().to_owned()),
+            burst.map(|limit| format!("burst {}", limit.capacity)),
+            distinct.map(|parts| format!("distinct {}", parts.collect::<Vec<_>>().join(" + "))),
+            (!self.refund_on.is_empty()).then(|| format!("refund on {}", self.refund_on)),
+        ];
+        words.into_iter().flatten().collect()
+    }
+
+    /// The name and the window of the limit that a standing tells of.
+    #[inline]
+    pub fn tier(&self, check: &Check, standing: &Standing) -> (&str, Millis) {
+        let tier = usize::from(standing.tier);
+        match self.concurrency_of(check) {
+            Some(concurrency) => (&concurrency.tier, concurrency.limit[0].window),
+            None => (&self.tiers[tier], self.limits[tier].window),
+        }
+    }
+
+    /// Whether a refusal by this check counts toward a ban.
+    pub fn strikes_for(&self, check: &Check) -> bool {
+        self.concurrency_of(check).map_or(self.strikes, |concurrency| concurrency.strikes)
+    }
+
+    #[inline]
+    fn concurrency_of(&self, check: &Check) -> Option<&Concurrency> {
+        self.concurrency.as_ref().filter(|_| check.is_permit)
+    }
+}

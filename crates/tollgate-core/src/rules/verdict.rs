@@ -1,0 +1,157 @@
+//! What a store's answers add up to.
+
+use std::net::IpAddr;
+
+use smallvec::SmallVec;
+
+use super::{
+    matching::{Check, RuleMatch},
+    rule::{Mode, Rule},
+};
+use crate::{
+    Policy,
+    algorithms::Standing,
+    identity::{Client, UserId},
+    time::Millis,
+};
+
+/// One for each check of a plan, in its order.
+pub type Standings = SmallVec<Standing, 1>;
+
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub(crate) matched: RuleMatch,
+    pub(crate) standings: Standings,
+    /// The check that the client is told about. Shadow rules are never named.
+    named: Option<usize>,
+    ban: Option<Millis>,
+    suspended: bool,
+}
+
+impl Verdict {
+    pub fn new(policy: &Policy, matched: RuleMatch, standings: Standings) -> Self {
+        let named = named(policy, &matched, &standings);
+        Self { matched, standings, named, ban: None, suspended: false }
+    }
+
+    pub fn banned(client: Client, time_left: Millis) -> Self {
+        Self { ban: Some(time_left), ..Self::uncounted(RuleMatch::empty(client, None)) }
+    }
+
+    pub fn suspended(client: Client, user: UserId) -> Self {
+        Self { suspended: true, ..Self::uncounted(RuleMatch::empty(client, Some(user))) }
+    }
+
+    fn uncounted(matched: RuleMatch) -> Self {
+        Self { matched, standings: Standings::new(), named: None, ban: None, suspended: false }
+    }
+
+    /// Who sent the request, and the checks that it was put to.
+    #[inline]
+    pub fn matched(&self) -> &RuleMatch {
+        &self.matched
+    }
+
+    /// The store's answer to each check.
+    #[inline]
+    pub fn standings(&self) -> &[Standing] {
+        &self.standings
+    }
+
+    /// How much longer the client is banned for. Nothing was counted.
+    #[inline]
+    pub fn ban(&self) -> Option<Millis> {
+        self.ban
+    }
+
+    /// Whether the user's account is suspended.
+    #[inline]
+    pub fn is_suspended(&self) -> bool {
+        self.suspended
+    }
+
+    /// The checks that were charged.
+    pub fn charged(&self, policy: &Policy) -> impl Iterator<Item = (&Check, &Standing)> {
+        let mode = |check: &Check| policy.rules[check.rule].mode;
+        let mut admission = AllOrNothing::default();
+        self.checks().for_each(|(check, standing)| admission.note(mode(check), standing));
+        self.checks()
+            .filter(move |(check, standing)| !standing.uncounted && admission.charges(mode(check)))
+    }
+
+    /// Shows in the standings that the charges of some checks were given back.
+    pub fn note_refund(&mut self, policy: &Policy, was_refunded: impl Fn(&Check) -> bool) {
+        for (check, standing) in self.matched.checks.iter().zip(&mut self.standings) {
+            if was_refunded(check) && !standing.refused && !standing.shared {
+                let cost = check.cost_with(standing.new_values);
+                standing.remaining = standing.remaining.saturating_add(cost);
+            }
+        }
+        self.named = named(policy, &self.matched, &self.standings);
+    }
+
+    /// The address that this refusal counts against, and the rule that says so.
+    pub fn strike<'a>(&self, policy: &'a Policy) -> Option<(IpAddr, &'a Rule)> {
+        let (check, _) = self.checks().find(|(check, standing)| {
+            let rule = &policy.rules[check.rule];
+            standing.is_own_refusal() && rule.strikes_for(check) && rule.mode == Mode::Enforce
+        })?;
+        // A ban on a load balancer that was left out of the policy would shut out everyone.
+        let Client { address, is_unlisted_proxy, .. } = self.matched.client;
+        let address = address
+            .filter(|address| !is_unlisted_proxy && !policy.clients.is_protected(*address))?;
+        Some((address, &policy.rules[check.rule]))
+    }
+
+    /// Over a limit, banned or suspended.
+    pub fn is_refused(&self) -> bool {
+        self.ban.is_some()
+            || self.suspended
+            || self.named().is_some_and(|(_, standing)| standing.refused)
+    }
+
+    pub fn named(&self) -> Option<(&Check, &Standing)> {
+        self.named.map(|index| (&self.matched.checks[index], &self.standings[index]))
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = (&Check, &Standing)> {
+        self.matched.checks.iter().zip(&self.standings)
+    }
+}
+
+#[inline]
+fn named(policy: &Policy, matched: &RuleMatch, standings: &[Standing]) -> Option<usize> {
+    // Free places say nothing of how fast a client may go, so a quota comes before them.
+    let is_free_permit =
+        |index: usize| matched.checks[index].is_permit && !standings[index].refused;
+    let outranks = |next: usize, best: usize| match (is_free_permit(next), is_free_permit(best)) {
+        (true, false) => false,
+        (false, true) => true,
+        _ => standings[next].outranks(&standings[best]),
+    };
+    (0..standings.len())
+        .filter(|&index| policy.rules[matched.checks[index].rule].mode == Mode::Enforce)
+        .filter(|&index| standings[index].refused || !standings[index].uncounted)
+        .reduce(|best, next| if outranks(next, best) { next } else { best })
+}
+
+/// All or nothing: which checks of a request are charged, given which would refuse it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AllOrNothing {
+    refused: bool,
+    shadow_refused: bool,
+}
+
+impl AllOrNothing {
+    #[inline]
+    pub fn note(&mut self, mode: Mode, standing: &Standing) {
+        self.refused |= standing.refused && mode == Mode::Enforce;
+        self.shadow_refused |= standing.refused;
+    }
+
+    /// Shadow rules are charged as they would be if they were all enforced.
+    #[inline]
+    pub fn charges(self, mode: Mode) -> bool {
+        !if mode == Mode::Enforce { self.refused } else { self.shadow_refused }
+    }
+}

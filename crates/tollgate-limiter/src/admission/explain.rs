@@ -1,0 +1,51 @@
+//! Explaining a request with what this instance knows of its sender.
+
+use serde::Serialize;
+use tollgate_core::{Request, explain::Explanation, time::seconds};
+
+use super::Engine;
+
+#[derive(Debug, Serialize)]
+pub struct Explained {
+    #[serde(flatten)]
+    pub explanation: Explanation,
+    /// What outranks the explanation or is missing from it, such as a ban.
+    pub notes: Vec<String>,
+}
+
+impl Engine {
+    /// What would become of a request from a client with a fresh quota. It spends nothing. `user`
+    /// stands in for a credential.
+    pub fn explain(&self, request: &Request, user: Option<&str>) -> Explained {
+        let (now, auth) = (self.clock.now(), &self.policy().auth());
+        let client = self.policy().clients().identify(request.peer, request.headers);
+        let mut user = user.map(Into::into).or_else(|| self.verified_user(request, &client, now).0);
+        let pending =
+            auth.vouch.as_ref().and_then(|vouch| self.recognise(vouch, request, &mut user, now));
+
+        let mut notes = Vec::new();
+        if let Some(time_left) = self.ban(client.address, now) {
+            notes.push(format!(
+                "The address is banned for {} s more, and gets 403 until then.",
+                seconds(time_left)
+            ));
+        }
+        if user.as_ref().is_some_and(|user| self.is_suspended(user)) {
+            notes.push("The account is suspended, and gets 403.".to_owned());
+        }
+        if user.is_none() && request.headers.contains_key(http::header::AUTHORIZATION) {
+            notes.push("The Authorization header proves no user: it is wrong or expired, or its key is not at hand.".to_owned());
+        }
+        if user.is_none() && pending.is_some_and(|pending| pending.is_newcomer()) {
+            notes.push(
+                "If the origin vouches for the credential, the charge moves to that user."
+                    .to_owned(),
+            );
+        }
+        let adjust = |matched: &mut _| self.apply_own_limits(matched);
+        Explained {
+            explanation: self.policy().explain(request, user, self.clock.unix_time(now), adjust),
+            notes,
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Mirroring the bans in force to one IP list at Cloudflare.
+
+mod api;
+mod difference;
+mod list;
+mod pace;
+mod ranges;
+mod refusal;
+mod round;
+mod schedule;
+mod wanted;
+
+use std::sync::Arc;
+
+use tollgate_core::config::Cloudflare;
+use tollgate_limiter::Limiter;
+
+use self::{list::Traffic, schedule::Schedule};
+use super::Layers;
+
+pub async fn mirror(limiter: Limiter, layers: Arc<Layers>) {
+    let layer = &layers.cloudflare;
+    let mut traffic = Traffic::default();
+    loop {
+        let Some(settings) = settings_in_force(&limiter) else {
+            layer.note_unused();
+            settings_change(&limiter, None).await;
+            continue;
+        };
+        tokio::select! {
+            biased;
+            () = settings_change(&limiter, Some(&settings)) => {}
+            () = Schedule::new(&limiter, &settings, layer).run(&mut traffic) => {}
+        }
+        // Entries have no expiry of their own: left behind, they would block for ever.
+        if settings_in_force(&limiter).is_none_or(|new| new.list_id != settings.list_id)
+            && let Err(why) = round::withdraw(&limiter, &settings, &mut traffic).await
+        {
+            tracing::warn!(
+                list_id = settings.list_id,
+                "a Cloudflare list that is no longer used may still hold bans; \
+                 delete its entries with the comment `{}`: {why:#}",
+                list::COMMENT
+            );
+        }
+    }
+}
+
+fn settings_in_force(limiter: &Limiter) -> Option<Cloudflare> {
+    limiter.engine().policy().ban().cloudflare.clone()
+}
+
+async fn settings_change(limiter: &Limiter, from: Option<&Cloudflare>) {
+    let mut changes = limiter.ban_changes();
+    while limiter.engine().policy().ban().cloudflare.as_ref() == from {
+        // The limiter holds the sender, so this cannot fail.
+        let _ = changes.changed().await;
+    }
+}

@@ -1,0 +1,11 @@
+//! What an instance tells its operators about requests: counts, samples, refusals and log lines.
+
+mod counts;
+pub mod logging;
+pub mod request_log;
+pub mod traffic;
+
+pub use self::{
+    counts::{Counts, Event},
+    traffic::{Missing, Refusal, Sample, Sender, Traffic},
+};

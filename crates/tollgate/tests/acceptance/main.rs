@@ -30,6 +30,7 @@ mod proxy;
 mod public_page;
 mod quick_start;
 mod redis;
+mod released;
 mod reload;
 mod replay;
 mod scenarios;

@@ -1,9 +1,7 @@
 //! The tokens that let others reach an instance, and their files in the state folder.
 
 use std::{
-    fs::{
-        Permissions, {self},
-    },
+    fs::{self, Permissions},
     io::{ErrorKind, Write},
     os::unix::fs::PermissionsExt,
     path::Path,
@@ -15,8 +13,8 @@ use tollgate_limiter::replace_file;
 pub const TOKEN_VARIABLE: &str = "TOLLGATE_ADMIN_TOKEN";
 pub const TOKEN_FILE: &str = "admin-token";
 const READ_ONLY_TOKEN_VARIABLE: &str = "TOLLGATE_READ_ONLY_TOKEN";
-const SITE_TOKEN_VARIABLE: &str = "TOLLGATE_SITE_TOKEN";
-const SITE_TOKEN_FILE: &str = "site-token";
+const ORIGIN_TOKEN_VARIABLE: &str = "TOLLGATE_SITE_TOKEN";
+const ORIGIN_TOKEN_FILE: &str = "site-token";
 
 pub fn token_from_environment() -> anyhow::Result<Option<String>> {
     token_in_variable(TOKEN_VARIABLE)
@@ -50,23 +48,23 @@ pub struct Tokens {
     pub admin: String,
     pub read_only: Option<String>,
     /// The origin's, which opens `/v1/site` and nothing else.
-    pub site: String,
+    pub origin: String,
 }
 
 /// Call it with the state folder locked.
 pub fn establish_tokens(state_dir: &Path) -> anyhow::Result<Tokens> {
     let admin = establish(state_dir, TOKEN_VARIABLE, TOKEN_FILE)?;
-    let site = establish(state_dir, SITE_TOKEN_VARIABLE, SITE_TOKEN_FILE)?;
+    let origin = establish(state_dir, ORIGIN_TOKEN_VARIABLE, ORIGIN_TOKEN_FILE)?;
     ensure!(
-        admin != site,
-        "{SITE_TOKEN_VARIABLE} must differ from the admin token, or the origin could use the whole admin API"
+        admin != origin,
+        "{ORIGIN_TOKEN_VARIABLE} must differ from the admin token, or the origin could use the whole admin API"
     );
     let read_only = token_in_variable(READ_ONLY_TOKEN_VARIABLE)?;
     ensure!(
-        read_only.as_ref().is_none_or(|token| *token != admin && *token != site),
+        read_only.as_ref().is_none_or(|token| *token != admin && *token != origin),
         "{READ_ONLY_TOKEN_VARIABLE} must differ from the admin token and the site token"
     );
-    Ok(Tokens { admin, read_only, site })
+    Ok(Tokens { admin, read_only, origin })
 }
 
 fn establish(state_dir: &Path, variable: &'static str, file: &str) -> anyhow::Result<String> {

@@ -9,7 +9,7 @@ use prometheus_client::{
 };
 use tollgate_limiter::{Engine, MailState, RuleOutcome, StoreStatus, TableUsage, Timings};
 
-use super::{Status, wire::word};
+use super::{status::Status, wire::variant_name};
 use crate::{integrations::firewall::LayerReport, telemetry::Event};
 
 type Labels = Vec<(&'static str, String)>;
@@ -89,17 +89,17 @@ pub fn render(status: &Status) -> String {
         "Failed saves of the counters",
         plain(status.limiter.failed_saves()),
     );
-    let loading = status.loading.lock().clone();
-    let reloads = [("ok", loading.reloads), ("failed", loading.failed_reloads)];
+    let reloads = status.reloads.lock().clone();
+    let results = [("ok", reloads.succeeded), ("failed", reloads.failed)];
     metrics.counter(
         "reloads",
         "Reloads of the policy",
-        reloads.map(|(result, count)| labelled("result", result, count)),
+        results.map(|(result, count)| labelled("result", result, count)),
     );
     metrics.gauge(
         "last_reload_failed",
         "1 from a reload that fails until one succeeds",
-        plain(loading.error.is_some().into()),
+        plain(reloads.error.is_some().into()),
     );
     let mut text = String::new();
     prometheus_client::encoding::prometheus_text::encode(&mut text, &metrics.0)
@@ -122,8 +122,7 @@ fn traffic(metrics: &mut Metrics, status: &Status) {
         ("invalid", Event::Invalid),
     ];
     metrics.counter("requests", "Requests to the proxy", by("outcome", &outcomes));
-    let mut trends = status.trends.lock();
-    trends.catch_up(status);
+    let trends = status.current_trends();
     metrics.0.register(
         "decision_duration_seconds",
         "Time to decide a request, estimated from samples",
@@ -181,7 +180,7 @@ fn accounts(metrics: &mut Metrics, status: &Status) {
         "suspension_emails",
         "Suspended accounts, by the state of their email",
         [Queued, Retrying, Rejected, Sent, NoContact, NotConfigured, NotEnforced, Expired]
-            .map(|state| labelled("state", &word(state), count(state))),
+            .map(|state| labelled("state", &variant_name(state), count(state))),
     );
 }
 

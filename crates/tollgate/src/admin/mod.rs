@@ -1,6 +1,7 @@
 //! The admin listener: health, readiness, metrics and the API.
 
 pub mod access;
+pub mod address_file;
 mod api;
 mod dashboard;
 mod guard;
@@ -8,20 +9,16 @@ mod health;
 mod metrics;
 mod pollers;
 mod problem;
-pub mod signpost;
-mod site;
+mod readiness;
 mod slots;
 mod status;
 mod trends;
 pub mod wire;
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use axum::{Extension, Json, Router, extract::State, response::IntoResponse, routing::get};
-use http::{StatusCode, header::CONTENT_TYPE};
+use axum::{Router, extract::State, response::IntoResponse, routing::get};
+use http::header::CONTENT_TYPE;
 use hyper::{
     body::Incoming,
     service::{Service, service_fn},
@@ -30,8 +27,6 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use serde_json::json;
-use tollgate_core::Peer;
 
 pub use self::{
     api::{LARGEST_PAGE, UNSHARED},
@@ -50,12 +45,11 @@ pub async fn serve(
     status: Arc<Status>,
     tokens: access::Tokens,
 ) -> std::io::Result<()> {
-    tokio::spawn(trends::follow(status.clone()));
-    let api = api::router(status.clone(), &tokens)
-        .merge(site::router(status.limiter.clone(), &tokens.site));
+    tokio::spawn(status.clone().record_trends());
+    let api = api::router(status.clone(), &tokens);
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
+        .route("/readyz", get(readiness::show))
         .route("/metrics", get(exposition))
         .with_state(status)
         .merge(dashboard::router())
@@ -76,38 +70,6 @@ pub async fn serve(
         let connection = http.serve_connection(TokioIo::new(socket), service);
         tokio::spawn(slot.hold(connection));
     }
-}
-
-async fn readiness(
-    State(status): State<Arc<Status>>,
-    Extension(peer): Extension<Peer>,
-) -> impl IntoResponse {
-    status.pollers.lock().note(peer, status.limiter.clock().now());
-    let store = status.limiter.store_status();
-    let problem = store.as_ref().and_then(|store| store.problem.as_ref());
-    let layers = status.layers.reports();
-    // Still 200 without the store: it fails for every instance at once, and they can all serve.
-    let (code, word) = match problem {
-        _ if status.is_draining.load(Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "draining"),
-        Some(_) => (StatusCode::OK, "degraded"),
-        None if layers.iter().any(|layer| layer.problem.is_some()) => (StatusCode::OK, "degraded"),
-        None => (StatusCode::OK, "ready"),
-    };
-    let mut report = match (&store, problem) {
-        (None, _) => json!({ "status": word, "store": "memory" }),
-        (_, None) => json!({ "status": word, "store": "up" }),
-        (Some(store), Some(why)) => {
-            let state = if store.slots_down > 0 { "partly down" } else { "down" };
-            json!({ "status": word, "store": state, "reason": why })
-        }
-    };
-    if let Some(eviction) = store.and_then(|store| store.eviction) {
-        report["warning"] = eviction.into();
-    }
-    for layer in layers {
-        report["ban_layers"][layer.name] = layer.problem.as_deref().unwrap_or("ok").into();
-    }
-    (code, Json(report))
 }
 
 async fn exposition(State(status): State<Arc<Status>>) -> impl IntoResponse {

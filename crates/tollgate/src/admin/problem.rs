@@ -1,37 +1,43 @@
 //! The API's errors, as RFC 9457 describes them.
 
+use std::fmt::{self, Display};
+
 use axum::{
     Json,
     extract::rejection::{JsonRejection, PathRejection, QueryRejection},
     response::{IntoResponse, Response},
 };
 use http::{StatusCode, header::CONTENT_TYPE};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tollgate_limiter::ChangeError;
 
-#[derive(Debug, Serialize, Deserialize)]
+pub const MEDIA_TYPE: &str = "application/problem+json";
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub title: String,
     pub status: u16,
     pub detail: String,
     /// The entry of `addresses` that is at fault, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "usize")]
     pub index: Option<usize>,
 }
 
 impl Problem {
-    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+    pub fn new(status: StatusCode, detail: impl Display) -> Self {
         let title = status.canonical_reason().unwrap_or_default().to_owned();
-        Self { title, status: status.as_u16(), detail: detail.into(), index: None }
+        Self { title, status: status.as_u16(), detail: detail.to_string(), index: None }
     }
 
-    pub fn invalid(detail: impl Into<String>) -> Self {
+    pub fn invalid(detail: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 }
 
-impl std::fmt::Display for Problem {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.detail)
     }
 }
@@ -41,7 +47,7 @@ impl std::error::Error for Problem {}
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).expect("made from a status");
-        (status, [(CONTENT_TYPE, "application/problem+json")], Json(self)).into_response()
+        (status, [(CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response()
     }
 }
 
@@ -56,7 +62,7 @@ impl From<ChangeError> for Problem {
             ChangeError::Disk(_) => StatusCode::INTERNAL_SERVER_ERROR,
             ChangeError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self::new(status, error.to_string())
+        Self::new(status, error)
     }
 }
 

@@ -1,15 +1,21 @@
 //! What the admin endpoints report on.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tollgate_core::time::Millis;
 use tollgate_limiter::{CaseStatus, Limiter};
 
-use super::{pollers::Pollers, trends::Trends};
+use super::{
+    pollers::Pollers,
+    trends::{STEP, Trends},
+};
 use crate::{
     integrations::firewall::Layers,
     proxy::Proxy,
@@ -27,18 +33,18 @@ pub struct Status {
     /// A Unix time.
     pub(super) started: Millis,
     pub(super) policy_file: String,
-    pub(super) loading: Mutex<Loading>,
+    pub(super) reloads: Mutex<ReloadHistory>,
 }
 
 /// How the policy came to be in force. Times are Unix times.
 #[derive(Clone, Default)]
-pub(super) struct Loading {
+pub(super) struct ReloadHistory {
     pub loaded_at: Millis,
     pub last_reload: Option<Millis>,
     /// Why the last reload failed.
     pub error: Option<String>,
-    pub reloads: u64,
-    pub failed_reloads: u64,
+    pub succeeded: u64,
+    pub failed: u64,
 }
 
 impl Status {
@@ -54,7 +60,7 @@ impl Status {
             is_draining: false.into(),
             started,
             policy_file,
-            loading: Loading { loaded_at: started, ..Loading::default() }.into(),
+            reloads: ReloadHistory { loaded_at: started, ..ReloadHistory::default() }.into(),
         }
     }
 
@@ -65,17 +71,33 @@ impl Status {
     }
 
     pub fn note_reload(&self, error: Option<String>) {
-        let (mut loading, now) = (self.loading.lock(), self.now());
+        let (mut reloads, now) = (self.reloads.lock(), self.now());
         match error {
-            Some(_) => loading.failed_reloads += 1,
-            None => (loading.reloads, loading.loaded_at) = (loading.reloads + 1, now),
+            Some(_) => reloads.failed += 1,
+            None => (reloads.succeeded, reloads.loaded_at) = (reloads.succeeded + 1, now),
         }
-        (loading.last_reload, loading.error) = (Some(now), error);
+        (reloads.last_reload, reloads.error) = (Some(now), error);
     }
 
     /// A Unix time.
     pub(super) fn now(&self) -> Millis {
         self.limiter.clock().unix_now()
+    }
+
+    /// The trends, with all that the workers have handed over.
+    pub(super) fn current_trends(&self) -> MutexGuard<'_, Trends> {
+        let mut trends = self.trends.lock();
+        trends.add_samples(self.traffic.take_samples(), self.now());
+        trends
+    }
+
+    pub(super) async fn record_trends(self: Arc<Self>) {
+        // After a stall it ticks until it has caught up, so a step's position gives its time.
+        let mut ticks = tokio::time::interval(Duration::from_millis(STEP));
+        loop {
+            ticks.tick().await;
+            self.current_trends().end_step(&self.limiter, &self.counts, self.now());
+        }
     }
 
     pub(super) fn open_cases(&self) -> usize {

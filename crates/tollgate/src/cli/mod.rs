@@ -49,15 +49,15 @@ enum Command {
     /// Show what a policy would have done to the traffic in access logs
     Replay(Box<replay::Replay>),
     /// Add, lift and list bans on a running instance
-    Ban(remote::ban::Ban),
+    Ban(remote::ban::BanCommand),
     /// Show, change, suspend and reinstate accounts
-    Account(remote::account::Account),
+    Account(remote::account::AccountCommand),
     /// Review the cases that watches have opened
-    Case(remote::case::Case),
+    Case(remote::case::CaseCommand),
     /// Show one client's counters without spending any, or reset them
-    Usage(remote::usage::Usage),
+    Usage(remote::usage::UsageCommand),
     /// Show who changed what, when and why
-    Audit(remote::audit::Audit),
+    Audit(remote::audit::AuditCommand),
     /// Print the policy's JSON Schema, for editors
     Schema,
     /// Print a shell's completion script

@@ -16,7 +16,7 @@ use self::{doors::Doors, reload::Reloader, shutdown::Shutdown};
 use crate::{
     admin::{
         Status, access,
-        signpost::Signpost,
+        address_file::AdminAddressFile,
         {self},
     },
     integrations::{
@@ -125,7 +125,7 @@ async fn serve(
         if workers == 1 { builder.build_with_driver()? } else { (builder.build()?, None) };
     let tokens = access::establish_tokens(&state_dir)?;
     // A full disk is no reason to leave the API down.
-    let _signpost = Signpost::put_up(&state_dir, admin_listener.bound())
+    let _address_file = AdminAddressFile::create(&state_dir, admin_listener.bound())
         .inspect_err(|why| warn!("{why:#}; commands will need --admin"));
     jwks::keep_fresh(limiter.clone(), state_dir.clone()).await;
     let rules = limiter.engine().policy().own_rules().len();

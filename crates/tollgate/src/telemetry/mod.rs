@@ -7,5 +7,5 @@ pub mod traffic;
 
 pub use self::{
     counts::{Counts, Event},
-    traffic::{Missing, Refusal, Sample, Sender, Traffic},
+    traffic::{Cause, Checked, Missing, Refusal, Sample, Sender, Traffic},
 };

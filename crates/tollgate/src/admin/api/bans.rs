@@ -4,71 +4,99 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use axum::{
     Json,
-    extract::{
-        Path, Query, State,
-        rejection::{JsonRejection, PathRejection, QueryRejection},
-    },
+    extract::State,
     response::{IntoResponse, Response},
 };
-use http::StatusCode;
+use http::{Method, StatusCode};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tollgate_core::{identity::Clients, rules::Mode, time::Period};
 use tollgate_limiter::{Ban, ChangeError, IpNet, Limiter};
 
-use super::{attribution, blocking, cursor, cut_to_page, page_size, target::Target};
-use crate::admin::{Problem, wire};
+use super::{
+    address::AddressOrRange,
+    attribution::{Author, AuthorAndReason, Reason, attribution},
+    blocking::blocking,
+    extract::{Body, Path, Query},
+    operation::{Describe, Failure, Operation},
+    paging::{Cursor, PageSize, cut_to_page, page_size},
+    route::{DISK_FAILED, Route, SAVED},
+};
+use crate::admin::{
+    problem::Problem,
+    wire::{BanView, Bans, Lifted, NextCursor, network_text},
+};
 
 const MOST_IN_A_CALL: usize = 100_000;
 /// How many bans are copied at a time in the search for the newest.
 const STEP: usize = 8192;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Listing {
-    address: Option<String>,
-    order: Option<Sorting>,
-    cursor: Option<String>,
-    limit: Option<usize>,
+const CANNOT_BAN: Failure =
+    (StatusCode::CONFLICT, "An address is protected, or there would be too many bans.");
+const NOT_BANNED: Failure = (StatusCode::NOT_FOUND, "There is no ban on exactly this network.");
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new("listBans", Method::GET, "/v1/bans", list)
+            .summary("List the bans in force")
+            .success("A page of bans."),
+        Route::new("addBans", Method::POST, "/v1/bans", add)
+            .summary("Ban all the addresses, or none")
+            .success("The bans are on disk. Each is the longest now in force on its network.")
+            .failures(&[CANNOT_BAN, DISK_FAILED]),
+        // A wildcard, so that a range's slash need not be escaped.
+        Route::new("liftBan", Method::DELETE, "/v1/bans/{*address}", lift)
+            .summary("Lift the ban on exactly this network")
+            .success(SAVED)
+            .failures(&[NOT_BANNED, DISK_FAILED]),
+    ]
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct BansQuery {
+    /// Only the ban that covers this address or range.
+    address: Option<String>,
+    order: Option<SortOrder>,
+    cursor: Option<Cursor>,
+    limit: Option<PageSize>,
+}
+
+/// By network, or newest first.
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Sorting {
+#[schemars(inline, extend("default" = "address"))]
+enum SortOrder {
     Address,
     Newest,
 }
 
-pub async fn list(
+async fn list(
     State(limiter): State<Limiter>,
-    query: Result<Query<Listing>, QueryRejection>,
-) -> Result<Json<wire::Bans>, Problem> {
-    let Query(Listing { address, order, cursor, limit }) = query?;
+    Query(BansQuery { address, order, cursor, limit }): Query<BansQuery>,
+) -> Result<Json<Bans>, Problem> {
     let size = page_size(limit)?;
-    if address.is_none() && order == Some(Sorting::Newest) {
+    if address.is_none() && order == Some(SortOrder::Newest) {
         return blocking(move || newest(&limiter, cursor, size)).await;
     }
     let mut bans = match (address, cursor) {
         (Some(_), Some(_)) => return Err(Problem::invalid("give `address` or `cursor`, not both")),
         (Some(address), None) => {
-            let target = Target::read(&address, limiter.engine().policy().clients())?;
-            target.covering_ban(&limiter).into_iter().collect()
+            let named = AddressOrRange::read(&address, limiter.engine().policy().clients())?;
+            named.covering_ban(&limiter).into_iter().collect()
         }
         (None, cursor) => {
-            let after = cursor.map(|cursor| cursor.parse()).transpose();
-            let after = after.map_err(|_| cursor::invalid())?;
+            let after = cursor.map(|cursor| cursor.0.parse()).transpose();
+            let after = after.map_err(|_| Cursor::invalid())?;
             limiter.bans(after, size + 1)
         }
     };
-    let next_cursor = cut_to_page(&mut bans, size).map(|last| last.network.to_string());
+    let next_cursor = cut_to_page(&mut bans, size).map(|last| NextCursor(last.network.to_string()));
     Ok(answer(&limiter, bans, next_cursor))
 }
 
-fn newest(
-    limiter: &Limiter,
-    cursor: Option<String>,
-    size: usize,
-) -> Result<Json<wire::Bans>, Problem> {
-    let last = cursor.map(cursor::read_timed).transpose()?;
+fn newest(limiter: &Limiter, cursor: Option<Cursor>, size: usize) -> Result<Json<Bans>, Problem> {
+    let last = cursor.map(Cursor::read_timed).transpose()?;
     let rank = |ban: &Ban| (ban.event.at, ban.network);
     let (mut bans, mut step) = (Vec::new(), limiter.bans(None, STEP));
     while let Some(after) = step.last().map(|ban| ban.network) {
@@ -81,30 +109,40 @@ fn newest(
     }
     bans.sort_unstable_by_key(|ban| Reverse(rank(ban)));
     let next_cursor =
-        cut_to_page(&mut bans, size).map(|last| cursor::timed(last.event.at, last.network));
+        cut_to_page(&mut bans, size).map(|last| Cursor::timed(last.event.at, last.network));
     Ok(answer(limiter, bans, next_cursor))
 }
 
-fn answer(limiter: &Limiter, bans: Vec<Ban>, next_cursor: Option<String>) -> Json<wire::Bans> {
-    Json(wire::Bans {
+fn answer(limiter: &Limiter, bans: Vec<Ban>, next_cursor: Option<NextCursor>) -> Json<Bans> {
+    Json(Bans {
         bans: bans.into_iter().map(Into::into).collect(),
         next_cursor,
         enforced: limiter.engine().policy().mode() == Mode::Enforce,
     })
 }
 
-#[derive(Deserialize)]
+/// An address or CIDR range. A bare IPv6 address stands for its prefix, of the policy's length.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline)]
+struct BanAddress(String);
+
+/// It has either `address` or `addresses`.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Order {
-    address: Option<String>,
-    addresses: Option<Vec<String>>,
+#[schemars(extend("oneOf" = [{ "required": ["address"] }, { "required": ["addresses"] }]))]
+struct BanRequest {
+    address: Option<BanAddress>,
+    #[schemars(length(min = 1, max = MOST_IN_A_CALL))]
+    addresses: Option<Vec<BanAddress>>,
+    /// Such as `2h`. By default it is the policy's first `ban.duration`.
     #[serde(rename = "for")]
     duration: Option<Period>,
-    reason: Option<String>,
-    by: Option<String>,
+    reason: Option<Reason>,
+    by: Option<Author>,
 }
 
-impl Order {
+impl BanRequest {
     /// Each once, however often it is named.
     fn networks(&self, clients: &Clients) -> Result<Vec<IpNet>, Problem> {
         let list = match (&self.address, &self.addresses) {
@@ -118,7 +156,7 @@ impl Order {
             }
             _ => return Err(Problem::invalid("give either `address` or `addresses`")),
         };
-        let read = |(index, text): (usize, &String)| {
+        let read = |(index, text): (usize, &BanAddress)| {
             bannable(text, clients).map_err(|problem| Problem { index: Some(index), ..problem })
         };
         let mut networks = list.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
@@ -128,8 +166,8 @@ impl Order {
     }
 }
 
-fn bannable(text: &str, clients: &Clients) -> Result<IpNet, Problem> {
-    let Target { network, address } = Target::read(text, clients)?;
+fn bannable(BanAddress(text): &BanAddress, clients: &Clients) -> Result<IpNet, Problem> {
+    let AddressOrRange { network, address } = AddressOrRange::read(text, clients)?;
     if network.prefix_len() == 0 {
         return Err(Problem::invalid(format!("{} would ban everyone", text.trim())));
     }
@@ -141,38 +179,49 @@ fn bannable(text: &str, clients: &Clients) -> Result<IpNet, Problem> {
     Ok(network)
 }
 
-pub async fn add(
+struct Created(Json<Bans>);
+
+impl IntoResponse for Created {
+    fn into_response(self) -> Response {
+        (StatusCode::CREATED, self.0).into_response()
+    }
+}
+
+impl Describe for Created {
+    fn describe(operation: &mut Operation) {
+        operation.success::<Bans>(StatusCode::CREATED);
+    }
+}
+
+async fn add(
     State(limiter): State<Limiter>,
-    body: Result<Json<Order>, JsonRejection>,
-) -> Result<Response, Problem> {
-    let Json(order) = body?;
+    Body(request): Body<BanRequest>,
+) -> Result<Created, Problem> {
     blocking(move || {
-        let networks = order.networks(limiter.engine().policy().clients())?;
-        let bans = limiter.ban(&networks, order.duration, attribution(&order.by, &order.reason))?;
-        Ok((StatusCode::CREATED, answer(&limiter, bans, None)).into_response())
+        let networks = request.networks(limiter.engine().policy().clients())?;
+        let attribution = attribution(&request.by, &request.reason);
+        let bans = limiter.ban(&networks, request.duration, attribution)?;
+        Ok(Created(answer(&limiter, bans, None)))
     })
     .await
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Lifting {
-    reason: Option<String>,
-    by: Option<String>,
+#[derive(Deserialize, JsonSchema)]
+struct BanPath {
+    address: BanAddress,
 }
 
-pub async fn lift(
+async fn lift(
     State(limiter): State<Limiter>,
-    path: Result<Path<String>, PathRejection>,
-    query: Result<Query<Lifting>, QueryRejection>,
-) -> Result<Json<wire::Lifted>, Problem> {
-    let (Path(address), Query(Lifting { reason, by })) = (path?, query?);
-    let target = Target::read(&address, limiter.engine().policy().clients())?;
+    Path(BanPath { address: BanAddress(address) }): Path<BanPath>,
+    Query(query): Query<AuthorAndReason>,
+) -> Result<Json<Lifted>, Problem> {
+    let named = AddressOrRange::read(&address, limiter.engine().policy().clients())?;
     blocking(move || {
-        let result = limiter.lift(target.network, attribution(&by, &reason));
-        let (name, other) = (wire::name(target.network), target.covering_ban(&limiter));
-        match (result, other.map(wire::Ban::from)) {
-            (Ok(()), other) => Ok(Json(wire::Lifted { lifted: name, still_covered_by: other })),
+        let result = limiter.lift(named.network, query.attribution());
+        let (name, other) = (network_text(named.network), named.covering_ban(&limiter));
+        match (result, other.map(BanView::from)) {
+            (Ok(()), other) => Ok(Json(Lifted { lifted: name, still_covered_by: other })),
             (Err(ChangeError::NotBanned(_)), Some(other)) => Err(Problem::new(
                 StatusCode::NOT_FOUND,
                 format!(

@@ -1,35 +1,27 @@
-//! The path's id, or the query's in place of a `-`: URL parsers drop the segments `.` and `..`.
+//! An id that is given in the path, or in the query in place of a `-`.
 
-use axum::extract::{FromRequestParts, Path, Query};
-use http::request::Parts;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use tollgate_limiter::Limiter;
 
-use crate::admin::Problem;
+use crate::admin::problem::Problem;
 
-pub struct Id(pub String);
+/// Stands in for a `-` in the path. URL parsers drop the ids `.` and `..` from a path.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline)]
+pub struct IdParameter(String);
 
-impl Id {
-    /// For a route that has other parameters too.
-    pub fn of(Path(segment): Path<String>, in_query: Option<String>) -> Result<Self, Problem> {
-        match in_query {
-            None => Ok(Self(segment)),
-            Some(id) if segment == "-" => Ok(Self(id)),
-            Some(_) => Err(Problem::invalid("with the parameter `id`, the path's id must be `-`")),
-        }
-    }
+/// The query of a route that has no other parameter.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IdQuery {
+    pub id: Option<IdParameter>,
 }
 
-impl FromRequestParts<Limiter> for Id {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, limiter: &Limiter) -> Result<Self, Problem> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Naming {
-            id: Option<String>,
-        }
-        let path = Path::from_request_parts(parts, limiter).await?;
-        Self::of(path, Query::<Naming>::try_from_uri(&parts.uri)?.0.id)
+pub fn resolve_id(in_path: String, in_query: Option<IdParameter>) -> Result<String, Problem> {
+    match in_query {
+        None => Ok(in_path),
+        Some(IdParameter(id)) if in_path == "-" => Ok(id),
+        Some(_) => Err(Problem::invalid("with the parameter `id`, the path's id must be `-`")),
     }
 }

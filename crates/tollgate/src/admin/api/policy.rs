@@ -1,113 +1,162 @@
-//! `/v1/policy` and `/v1/explain`.
+//! `/v1/policy`.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use axum::{
-    Extension, Json,
-    extract::{State, rejection::JsonRejection},
-};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use axum::{Extension, Json};
+use http::Method;
+use schemars::JsonSchema;
+use serde::Serialize;
 use tollgate_core::{
-    OwnedRequest,
+    algorithms::Rate,
+    rules::Mode,
     watch::{Measure, Watch},
 };
-use tollgate_limiter::{Engine, Explained, Limiter, RuleOutcome};
+use tollgate_limiter::{Engine, RuleOutcome};
 
-use super::blocking;
+use super::{blocking::blocking, route::Route};
 use crate::{
-    admin::{Problem, Status, wire::rfc_3339},
+    admin::{
+        status::Status,
+        wire::{Rfc3339, rfc_3339, schemas::ModeSchema},
+    },
     text::strings,
 };
 
-pub async fn show(Extension(status): Extension<Arc<Status>>) -> Json<Value> {
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new("showPolicy", Method::GET, "/v1/policy", show)
+            .summary("Read the policy in force, with this instance's counts")
+            .success("The policy."),
+    ]
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Policy")]
+struct PolicyView {
+    file: String,
+    #[schemars(with = "ModeSchema")]
+    mode: Mode,
+    loaded_at: Rfc3339,
+    last_reload: Option<LastReload>,
+    warnings: Vec<String>,
+    /// The rates that the origin has set, by tier.
+    site_tiers: BTreeMap<String, Rate>,
+    rules: Vec<RuleView>,
+    watches: Vec<WatchView>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LastReload {
+    at: Rfc3339,
+    ok: bool,
+    error: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Rule")]
+struct RuleView {
+    name: String,
+    r#match: Vec<String>,
+    hosts: Vec<String>,
+    when: Option<&'static str>,
+    key: Vec<String>,
+    limits: Vec<TierRate>,
+    options: Vec<String>,
+    #[schemars(with = "ModeSchema")]
+    mode: Mode,
+    exempt: bool,
+    built_in: bool,
+    counts: RuleCounts,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TierRate {
+    tier: String,
+    rate: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RuleCounts {
+    allowed: u64,
+    refused: u64,
+    shadow_refused: u64,
+    /// Requests within this rule's limits that another rule refused.
+    refused_elsewhere: u64,
+    exempt: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Watch")]
+struct WatchView {
+    name: String,
+    kind: Option<WatchKindName>,
+    r#match: Vec<String>,
+    suspends: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+enum WatchKindName {
+    Volume,
+    Walk,
+    Sensitive,
+}
+
+async fn show(Extension(status): Extension<Arc<Status>>) -> Json<PolicyView> {
     blocking(move || {
-        let (engine, loading) = (status.limiter.engine(), status.loading.lock().clone());
-        let policy = engine.policy();
-        let reload =
-            |at| json!({ "at": rfc_3339(at), "ok": loading.error.is_none(), "error": loading.error });
-        Json(json!({
-            "file": status.policy_file,
-            "mode": policy.mode(),
-            "loaded_at": rfc_3339(loading.loaded_at),
-            "last_reload": loading.last_reload.map(reload),
-            "warnings": strings(policy.warnings()),
-            "site_tiers": status.limiter.site_tiers(),
-            "rules": Value::from_iter((0..policy.rules().len()).map(|index| rule(&engine, index))),
-            "watches": Value::from_iter(policy.watches().all().iter().map(watch)),
-        }))
+        let (engine, reloads) = (status.limiter.engine(), status.reloads.lock().clone());
+        let (policy, error) = (engine.policy(), reloads.error);
+        let last_reload = |at| LastReload { at: rfc_3339(at), ok: error.is_none(), error };
+        Json(PolicyView {
+            file: status.policy_file.clone(),
+            mode: policy.mode(),
+            loaded_at: rfc_3339(reloads.loaded_at),
+            last_reload: reloads.last_reload.map(last_reload),
+            warnings: strings(policy.warnings()),
+            site_tiers: status.limiter.site_tiers(),
+            rules: (0..policy.rules().len()).map(|index| rule(&engine, index)).collect(),
+            watches: policy.watches().all().iter().map(watch).collect(),
+        })
     })
     .await
 }
 
-fn rule(engine: &Engine, index: usize) -> Value {
+fn rule(engine: &Engine, index: usize) -> RuleView {
     let rule = &engine.policy().rules()[index];
     let rates = rule.tiers.iter().zip(rule.limits.iter().map(|limit| limit.rate().to_string()));
     let cap = rule.concurrency.iter().map(|cap| (&cap.tier, format!("{} at once", cap.most())));
-    let limits = rates.chain(cap).map(|(tier, rate)| json!({ "tier": tier, "rate": rate }));
-    let counts =
-        RuleOutcome::ALL.map(|outcome| (outcome.as_str(), engine.stats(index).count(outcome)));
-    json!({
-        "name": rule.name,
-        "match": strings(&rule.patterns),
-        "hosts": strings(&rule.hosts),
-        "when": rule.when,
-        "key": strings(&rule.key),
-        "limits": Value::from_iter(limits),
-        "options": rule.options(),
-        "mode": rule.mode,
-        "exempt": rule.is_exempt(),
-        "built_in": index >= engine.policy().own_rules().len(),
-        "counts": BTreeMap::from(counts),
-    })
-}
-
-fn watch(watch: &Watch) -> Value {
-    let kind = watch.gauges.first().map(|gauge| match gauge.measure {
-        Measure::Requests { .. } => "volume",
-        Measure::Ids | Measure::Pages { .. } => "walk",
-        Measure::ReadsAfterLogin { .. } => "sensitive",
-    });
-    let patterns = strings(&watch.patterns);
-    json!({ "name": watch.name, "kind": kind, "match": patterns, "suspends": watch.suspends })
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Question {
-    method: String,
-    target: String,
-    #[serde(default)]
-    headers: Vec<String>,
-    peer: Option<String>,
-    user: Option<String>,
-    body: Option<String>,
-}
-
-impl Question {
-    fn request(&self) -> Result<OwnedRequest, String> {
-        let mut request = OwnedRequest::new(&self.method, &self.target)?;
-        given(&self.peer).map_or(Ok(()), |peer| request.set_peer(peer))?;
-        let mut lines = self.headers.iter().filter(|line| !line.trim().is_empty());
-        lines.try_for_each(|line| request.add_header_line(line))?;
-        given(&self.body).into_iter().for_each(|body| request.set_body(body));
-        Ok(request)
+    let count = |outcome| engine.stats(index).count(outcome);
+    RuleView {
+        name: rule.name.clone(),
+        r#match: strings(&rule.patterns),
+        hosts: strings(&rule.hosts),
+        when: rule.when.map(|when| when.as_str()),
+        key: strings(&rule.key),
+        limits: rates
+            .chain(cap)
+            .map(|(tier, rate)| TierRate { tier: tier.clone(), rate })
+            .collect(),
+        options: rule.options(),
+        mode: rule.mode,
+        exempt: rule.is_exempt(),
+        built_in: index >= engine.policy().own_rules().len(),
+        counts: RuleCounts {
+            allowed: count(RuleOutcome::Allowed),
+            refused: count(RuleOutcome::Refused),
+            shadow_refused: count(RuleOutcome::ShadowRefused),
+            refused_elsewhere: count(RuleOutcome::RefusedElsewhere),
+            exempt: count(RuleOutcome::Exempt),
+        },
     }
 }
 
-/// A form sends the fields that were left empty too.
-fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().filter(|text| !text.is_empty())
-}
-
-pub async fn explain(
-    State(limiter): State<Limiter>,
-    body: Result<Json<Question>, JsonRejection>,
-) -> Result<Json<Explained>, Problem> {
-    let Json(question) = body?;
-    blocking(move || {
-        let request = question.request().map_err(Problem::invalid)?;
-        Ok(Json(limiter.engine().explain(&request.request(), given(&question.user))))
-    })
-    .await
+fn watch(watch: &Watch) -> WatchView {
+    let kind = watch.gauges.first().map(|gauge| match gauge.measure {
+        Measure::Requests { .. } => WatchKindName::Volume,
+        Measure::Ids | Measure::Pages { .. } => WatchKindName::Walk,
+        Measure::ReadsAfterLogin { .. } => WatchKindName::Sensitive,
+    });
+    let r#match = strings(&watch.patterns);
+    WatchView { name: watch.name.clone(), kind, r#match, suspends: watch.suspends }
 }

@@ -2,43 +2,71 @@
 
 use std::sync::Arc;
 
-use axum::{Extension, Json, extract::State};
-use http::StatusCode;
-use serde_json::{Value, json};
+use axum::{Extension, Json, extract::State, response::NoContent};
+use http::{Method, StatusCode};
+use schemars::JsonSchema;
+use serde::Serialize;
 use tollgate_core::identity::digest;
 use tollgate_limiter::Limiter;
 
+use super::route::Route;
 use crate::admin::{
-    Problem,
     access::random_secret,
-    guard::{Bearer, Guard},
-    wire::rfc_3339,
+    guard::{Guard, Role, TokenHolder},
+    problem::Problem,
+    wire::{Rfc3339, rfc_3339},
 };
 
-pub async fn open(
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new("showRole", Method::GET, "/v1/session", show)
+            .summary("Say what the token can do")
+            .success("Its role."),
+        Route::new("signIn", Method::POST, "/v1/session", open)
+            .summary("Trade the admin token or the read-only token for a session token")
+            .success("A session of 12 hours on this instance."),
+        Route::new("signOut", Method::DELETE, "/v1/session", close)
+            .summary("End the session")
+            .success("It has ended."),
+    ]
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Session {
+    token: String,
+    role: Role,
+    expires: Rfc3339,
+}
+
+async fn open(
     State(limiter): State<Limiter>,
     Extension(guard): Extension<Arc<Guard>>,
-    Extension(Bearer { role, session }): Extension<Bearer>,
-) -> Result<Json<Value>, Problem> {
+    Extension(TokenHolder { role, session }): Extension<TokenHolder>,
+) -> Result<Json<Session>, Problem> {
     if session.is_some() {
         let why = "a session cannot open another: send the admin token or the read-only token";
         return Err(Problem::new(StatusCode::FORBIDDEN, why));
     }
-    let token = random_secret()
-        .map_err(|why| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, why.to_string()))?;
+    let token =
+        random_secret().map_err(|why| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, why))?;
     let clock = limiter.clock();
     let until = guard.sessions.lock().open(digest(token.as_bytes()), role, clock.now());
-    Ok(Json(json!({ "token": token, "role": role, "expires": rfc_3339(clock.unix_time(until)) })))
+    Ok(Json(Session { token, role, expires: rfc_3339(clock.unix_time(until)) }))
 }
 
-pub async fn show(Extension(bearer): Extension<Bearer>) -> Json<Value> {
-    Json(json!({ "role": bearer.role }))
+#[derive(Serialize, JsonSchema)]
+struct TokenRole {
+    role: Role,
 }
 
-pub async fn close(
+async fn show(Extension(holder): Extension<TokenHolder>) -> Json<TokenRole> {
+    Json(TokenRole { role: holder.role })
+}
+
+async fn close(
     Extension(guard): Extension<Arc<Guard>>,
-    Extension(bearer): Extension<Bearer>,
-) -> StatusCode {
-    bearer.session.iter().for_each(|session| guard.sessions.lock().close(session));
-    StatusCode::NO_CONTENT
+    Extension(holder): Extension<TokenHolder>,
+) -> NoContent {
+    holder.session.iter().for_each(|session| guard.sessions.lock().close(session));
+    NoContent
 }

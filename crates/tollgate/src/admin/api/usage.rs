@@ -2,58 +2,83 @@
 
 use std::collections::BTreeMap;
 
-use axum::{
-    Json,
-    extract::{
-        Path, Query, State,
-        rejection::{JsonRejection, PathRejection, QueryRejection},
-    },
-};
+use axum::{Json, extract::State};
+use http::{Method, StatusCode};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tollgate_core::{algorithms::Rate, rules::Rule, time::Period};
 use tollgate_limiter::{ClientId, Limiter};
 
-use super::{attribution, blocking, id::Id, target::Target};
+use super::{
+    address::identify,
+    attribution::{Author, Reason, attribution},
+    blocking::blocking,
+    extract::{Body, Path, Query},
+    id::{IdParameter, IdQuery, resolve_id},
+    operation::Failure,
+    route::{DISK_FAILED, Route, SAVED},
+};
 use crate::admin::{
-    Problem,
-    wire::{
-        ClientKind, {self},
-    },
+    problem::Problem,
+    wire::{ClientKind, SuspensionView, UsageView, network_text},
 };
 
-#[derive(Deserialize)]
+const STORE_DOWN: Failure = (StatusCode::SERVICE_UNAVAILABLE, "The shared store is down.");
+const CANNOT_RAISE: Failure = (StatusCode::CONFLICT, "The raise cannot be made as things stand.");
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new("showUsage", Method::GET, "/v1/usage/{*client}", show)
+            .summary("Read a client's counters without spending any")
+            .success("The counters."),
+        Route::new("resetUsage", Method::DELETE, "/v1/usage/{*client}", reset)
+            .summary("Clear a client's counters and strikes on every instance; a ban stays")
+            .success("The counters after the reset.")
+            .failures(&[DISK_FAILED, STORE_DOWN]),
+        Route::new("raiseAddress", Method::POST, "/v1/raises/{*address}", raise)
+            .summary("Give an address rates of its own for a time")
+            .success(SAVED)
+            .failures(&[CANNOT_RAISE, DISK_FAILED]),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ClientPath {
+    /// An address or a user's id; or `-`, with that in the query.
+    client: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Showing {
-    id: Option<String>,
+struct UsageQuery {
+    id: Option<IdParameter>,
     kind: Option<ClientKind>,
 }
 
-pub async fn show(
+async fn show(
     State(limiter): State<Limiter>,
-    path: Result<Path<String>, PathRejection>,
-    query: Result<Query<Showing>, QueryRejection>,
-) -> Result<Json<wire::Usage>, Problem> {
-    let Query(Showing { id, kind }) = query?;
-    let client = identify(&limiter, Id::of(path?, id)?.0, kind)?;
+    Query(UsageQuery { id, kind }): Query<UsageQuery>,
+    Path(path): Path<ClientPath>,
+) -> Result<Json<UsageView>, Problem> {
+    let client = identify(&limiter, resolve_id(path.client, id)?, kind)?;
     Ok(report(&limiter, client).await)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Resetting {
-    id: Option<String>,
+struct ResetQuery {
+    id: Option<IdParameter>,
     kind: Option<ClientKind>,
-    reason: Option<String>,
-    by: Option<String>,
+    reason: Option<Reason>,
+    by: Option<Author>,
 }
 
-pub async fn reset(
+async fn reset(
     State(limiter): State<Limiter>,
-    path: Result<Path<String>, PathRejection>,
-    query: Result<Query<Resetting>, QueryRejection>,
-) -> Result<Json<wire::Usage>, Problem> {
-    let Query(Resetting { id, kind, reason, by }) = query?;
-    let Id(text) = Id::of(path?, id)?;
+    Query(ResetQuery { id, kind, reason, by }): Query<ResetQuery>,
+    Path(path): Path<ClientPath>,
+) -> Result<Json<UsageView>, Problem> {
+    let text = resolve_id(path.client, id)?;
     // A mistyped address would pass for a user, whose reset succeeds and frees nobody.
     let kind = kind.or_else(|| is_meant_as_address(&limiter, &text).then_some(ClientKind::Address));
     let client = identify(&limiter, text, kind)?;
@@ -78,53 +103,43 @@ fn is_meant_as_address(limiter: &Limiter, text: &str) -> bool {
     looks_like_one || !limiter.engine().policy().rules().iter().any(Rule::is_per_account)
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Raising {
-    limits: BTreeMap<String, Option<Rate>>,
-    #[serde(rename = "for")]
-    lasting: Option<Period>,
-    reason: Option<String>,
-    by: Option<String>,
+#[derive(Deserialize, JsonSchema)]
+struct RaisePath {
+    /// An address, or an IPv6 prefix of the policy's length; or `-`, with that in the query.
+    address: String,
 }
 
-pub async fn raise(
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RaiseRequest {
+    /// A rate for each tier, or null for the policy's.
+    limits: BTreeMap<String, Option<Rate>>,
+    /// How long the rates hold, which is at most 366 days. Any rate needs it.
+    #[serde(rename = "for")]
+    duration: Option<Period>,
+    reason: Option<Reason>,
+    by: Option<Author>,
+}
+
+async fn raise(
     State(limiter): State<Limiter>,
-    Id(text): Id,
-    body: Result<Json<Raising>, JsonRejection>,
-) -> Result<Json<wire::Usage>, Problem> {
+    Path(path): Path<RaisePath>,
+    Query(query): Query<IdQuery>,
+    body: Result<Body<RaiseRequest>, Problem>,
+) -> Result<Json<UsageView>, Problem> {
+    let text = resolve_id(path.address, query.id)?;
     let ClientId::Address(address) = identify(&limiter, text, None)? else {
         return Err(Problem::invalid(
             "that is not an address; raise a user with `tollgate account set` or /v1/accounts",
         ));
     };
-    let (Raising { limits, lasting, reason, by }, raiser) = (body?.0, limiter.clone());
+    let (RaiseRequest { limits, duration, reason, by }, raiser) = (body?.0, limiter.clone());
     let limits = limits.into_iter().collect();
-    blocking(move || raiser.raise(address, limits, lasting, attribution(&by, &reason))).await?;
+    blocking(move || raiser.raise(address, limits, duration, attribution(&by, &reason))).await?;
     Ok(report(&limiter, ClientId::Address(address)).await)
 }
 
-/// What reads as an address is one, unless `kind` says otherwise.
-pub fn identify(
-    limiter: &Limiter,
-    text: String,
-    kind: Option<ClientKind>,
-) -> Result<ClientId, Problem> {
-    let engine = limiter.engine();
-    let clients = &engine.policy().clients();
-    match (kind, Target::read(&text, clients)) {
-        (Some(ClientKind::User), _) | (None, Err(_)) => Ok(ClientId::User(text)),
-        (_, Err(problem)) => Err(problem),
-        (_, Ok(target)) if target.is_one_client(clients) => {
-            Ok(ClientId::Address(target.address.unwrap_or(target.network.addr())))
-        }
-        _ => {
-            Err(Problem::invalid(format!("{text} is not what one counter counts: name an address")))
-        }
-    }
-}
-
-async fn report(limiter: &Limiter, client: ClientId) -> Json<wire::Usage> {
+async fn report(limiter: &Limiter, client: ClientId) -> Json<UsageView> {
     let usage = limiter.usage(&client).await;
     let account = match &client {
         ClientId::User(id) => limiter.account(id),
@@ -133,18 +148,18 @@ async fn report(limiter: &Limiter, client: ClientId) -> Json<wire::Usage> {
     let (client, kind, ban) = match client {
         ClientId::Address(address) => {
             let network = limiter.engine().policy().clients().network(address);
-            (wire::name(network), ClientKind::Address, limiter.ban_on(address))
+            (network_text(network), ClientKind::Address, limiter.ban_on(address))
         }
         ClientId::User(id) => (id, ClientKind::User, None),
     };
-    Json(wire::Usage {
+    Json(UsageView {
         client,
         kind,
         tiers: usage.tiers.into_iter().map(Into::into).collect(),
         unlisted_rules: usage.unlisted_rules,
         strikes: usage.strikes,
         ban: ban.map(Into::into),
-        suspension: account.and_then(|account| wire::Suspension::of(&account, limiter)),
+        suspension: account.and_then(|account| SuspensionView::of(&account, limiter)),
         local_view: usage.is_local_view,
     })
 }

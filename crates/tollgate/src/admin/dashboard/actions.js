@@ -1,8 +1,9 @@
 // Each change that an operator can make, as a button.
 
-/** @import { Client, Tier } from "./types.js" */
+/** @import { RaiseRequest, Tier } from "#api" */
+/** @import { Client } from "./api.js" */
 /** @import { Values } from "./forms.js" */
-import { accountPath, by, send, usagePath, withQuery } from "./api.js";
+import { by, call, ofAccount, ofClient } from "./api.js";
 import { date } from "./format.js";
 import { action, choice, field } from "./forms.js";
 
@@ -15,7 +16,7 @@ const PERIODS = [
 ];
 
 /** @param {Values} value */
-const grounds = (value) => ({ reason: value("reason"), by: by() });
+const attribution = (value) => ({ reason: value("reason"), by: by() });
 
 /** @param {string} [address] */
 export const ban = (address) =>
@@ -30,9 +31,13 @@ export const ban = (address) =>
     verb: "Ban",
     isHarsh: true,
     async run(value) {
-      const order = { address: address ?? value("address"), for: value("for"), ...grounds(value) };
-      const { bans } = await send("POST", "bans", order);
-      return `${bans[0].address} is banned until ${date(bans[0].until)}.`;
+      const body = {
+        address: address ?? value("address"),
+        for: value("for"),
+        ...attribution(value),
+      };
+      const { bans } = await call("POST /v1/bans", { body });
+      return bans.map((ban) => `${ban.address} is banned until ${date(ban.until)}.`).join(" ");
     },
   });
 
@@ -43,8 +48,8 @@ export const lift = (address) =>
     effect: "Its requests are let in again, within its limits.",
     verb: "Lift ban",
     async run(value) {
-      const path = withQuery(`bans/${encodeURIComponent(address)}`, grounds(value));
-      const wider = (await send("DELETE", path)).still_covered_by;
+      const request = { path: { address }, query: attribution(value) };
+      const wider = (await call("DELETE /v1/bans/{address}", request)).still_covered_by;
       const rest = wider ? `, but the one on ${wider.address} still covers it` : "";
       return `The ban on ${address} is lifted${rest}.`;
     },
@@ -57,14 +62,16 @@ export const reset = (client) =>
     effect: "It gets its whole quota back, and its strikes are cleared. A ban or suspension stays.",
     verb: "Reset",
     async run(value) {
-      await send("DELETE", usagePath(client, grounds(value)));
+      await call("DELETE /v1/usage/{client}", ofClient(client, attribution(value)));
       return "The counters are reset.";
     },
   });
 
-/** @param {Client} client @param {object} change */
-const setLimits = ({ id, kind }, change) =>
-  send("POST", kind === "user" ? accountPath(id) : `raises/${encodeURIComponent(id)}`, change);
+/** @param {Client} client @param {RaiseRequest} body */
+const setLimits = ({ id, kind }, body) =>
+  kind === "user"
+    ? call("POST /v1/accounts/{id}", { ...ofAccount(id), body })
+    : call("POST /v1/raises/{address}", { path: { address: id }, body });
 
 /** @param {Client} client @param {Pick<Tier, "tier" | "rate">} tier */
 export const raise = (client, { tier, rate }) =>
@@ -86,7 +93,7 @@ export const raise = (client, { tier, rate }) =>
     verb: "Raise limit",
     async run(value) {
       const limits = { [tier]: value("rate") };
-      await setLimits(client, { limits, for: value("for") || undefined, ...grounds(value) });
+      await setLimits(client, { limits, for: value("for") || undefined, ...attribution(value) });
       return `${tier} is now ${value("rate")} for ${client.id}.`;
     },
   });
@@ -98,7 +105,7 @@ export const restore = (client, { tier, usual_rate }) =>
     effect: `It goes back to the policy's ${usual_rate}.`,
     verb: "Restore limit",
     async run(value) {
-      await setLimits(client, { limits: { [tier]: null }, ...grounds(value) });
+      await setLimits(client, { limits: { [tier]: null }, ...attribution(value) });
       return `${tier} is back to ${usual_rate}.`;
     },
   });
@@ -112,7 +119,7 @@ export const suspend = (id) =>
     verb: "Suspend",
     isHarsh: true,
     async run(value) {
-      await send("POST", accountPath(id, "/suspend"), grounds(value));
+      await call("POST /v1/accounts/{id}/suspend", { ...ofAccount(id), body: attribution(value) });
       return `${id} is suspended.`;
     },
   });
@@ -124,7 +131,10 @@ export const reinstate = (id) =>
     effect: "Its requests are let in again, within its limits.",
     verb: "Reinstate",
     async run(value) {
-      await send("POST", accountPath(id, "/reinstate"), grounds(value));
+      await call("POST /v1/accounts/{id}/reinstate", {
+        ...ofAccount(id),
+        body: attribution(value),
+      });
       return `${id} is reinstated.`;
     },
   });
@@ -136,7 +146,7 @@ export const dismiss = (id) =>
     effect: "It is closed for good. The watch may open another.",
     verb: "Dismiss case",
     async run(value) {
-      await send("POST", `cases/${encodeURIComponent(id)}/dismiss`, grounds(value));
+      await call("POST /v1/cases/{id}/dismiss", { path: { id }, body: attribution(value) });
       return "The case is dismissed.";
     },
   });

@@ -1,7 +1,9 @@
 // The admin API, and the session that this tab holds with it.
 
-/** @typedef {{token: string, role: string, name: string}} Session */
-/** @typedef {Record<string, string | number | null | undefined>} Query */
+/** @import { Role, Routes, Usage } from "#api" */
+/** @typedef {{token: string, role: Role, name: string}} Session */
+/** @typedef {{id: string, kind: Usage["kind"]}} Client */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
 
 // With the path, so that two instances behind one host name keep their own sessions.
 const STORED = `tollgate-session:${location.pathname}`;
@@ -31,9 +33,17 @@ export function withQuery(path, query) {
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 
-/** @param {string} method @param {string} path @param {string} token @param {object} [body] */
-async function exchange(method, path, token, body) {
-  const response = await fetch(`v1/${path}`, {
+/**
+ * @template {keyof Routes} Route
+ * @param {Route} route @param {Routes[Route]["request"]} request @param {string} token
+ * @returns {Promise<Routes[Route]["response"]>}
+ */
+async function exchange(route, request, token) {
+  /** @type {{path?: Record<string, string>, query?: Query, body?: object}} */
+  const { path = {}, query = {}, body } = request;
+  const [method, template = ""] = route.split(" /");
+  const url = template.replace(/{(\w+)}/, (_, name) => encodeURIComponent(path[name] ?? ""));
+  const response = await fetch(withQuery(url, query), {
     method,
     headers: {
       Authorization: `Bearer ${token}`,
@@ -45,18 +55,21 @@ async function exchange(method, path, token, body) {
   }).catch(() => {
     throw new ApiError(0, "Tollgate does not answer");
   });
-  if (response.ok) return method === "DELETE" && path === "session" ? null : response.json();
+  if (response.ok) return response.status === 204 ? null : response.json();
   // A proxy in between may answer with a page of its own.
   const problem = await response.json().catch(() => ({}));
   throw new ApiError(response.status, problem.detail ?? `the answer was ${response.status}`);
 }
 
-/** @param {string} method @param {string} path @param {object} [body] */
-export async function send(method, path, body) {
+/**
+ * @template {keyof Routes} Route
+ * @param {Route} route @param {Routes[Route]["request"]} request
+ */
+export async function call(route, request) {
   const token = session()?.token;
   if (!token) throw new ApiError(401, "you are signed out");
   try {
-    return await exchange(method, path, token, body);
+    return await exchange(route, request, token);
   } catch (error) {
     if (error instanceof ApiError && error.status === 401 && session()?.token === token) {
       sessionStorage.removeItem(STORED);
@@ -66,25 +79,27 @@ export async function send(method, path, body) {
   }
 }
 
-/** @param {string} path @param {Query} [query] */
-export const get = (path, query = {}) => send("GET", withQuery(path, query));
+// These put the id in the query, where no URL parser changes it.
 
-/** The id goes in the query, where no URL parser changes it. @param {string} id */
-export const accountPath = (id, action = "") => withQuery(`accounts/-${action}`, { id });
+/** @param {string} id */
+export const ofAccount = (id) => ({ path: { id: "-" }, query: { id } });
 
-/** @param {import("./types.js").Client} client @param {Query} [query] */
-export const usagePath = ({ id, kind }, query) => withQuery("usage/-", { id, kind, ...query });
+/** @param {Client} client @param {{reason?: string, by?: string}} [more] */
+export const ofClient = ({ id, kind }, more) => ({
+  path: { client: "-" },
+  query: { id, kind, ...more },
+});
 
 /** Trades a token, which is not kept, for a session. @param {string} secret @param {string} name */
 export async function signIn(secret, name) {
   if (!/^[ -~]+$/.test(secret)) throw new ApiError(401, "a token has only ASCII characters");
-  const { token, role } = await exchange("POST", "session", secret);
+  const { token, role } = await exchange("POST /v1/session", {}, secret);
   sessionStorage.setItem(STORED, JSON.stringify({ token, role, name }));
 }
 
 export async function signOut() {
   try {
-    await send("DELETE", "session");
+    await call("DELETE /v1/session", {});
   } finally {
     sessionStorage.removeItem(STORED);
   }

@@ -1,11 +1,14 @@
 // Requests over time, and how full a limit is.
 
-/** @import { Outcome, Series } from "./types.js" */
+/** @import { TotalTraffic } from "#api" */
 import { h, svg } from "./dom.js";
 import { clock, compact, count, sum } from "./format.js";
 
-/** From the bottom of a bar, where small counts are easiest to compare. @type {[Outcome, string][]} */
-const OUTCOMES = [
+/** @typedef {keyof TotalTraffic} SeriesName */
+/** @typedef {Partial<TotalTraffic>} Series */
+
+/** From the bottom of a bar, where small counts are easiest to compare. @type {[SeriesName, string][]} */
+const SERIES = [
   ["refused", "Refused"],
   ["blocked", "Banned or suspended"],
   ["shadow_refused", "Would be refused"],
@@ -14,12 +17,12 @@ const OUTCOMES = [
 
 /** @param {Series} series */
 const totals = (series) =>
-  (series.allowed ?? []).map((_, step) => sum(OUTCOMES.map(([name]) => series[name]?.[step] ?? 0)));
+  (series.allowed ?? []).map((_, step) => sum(SERIES.map(([name]) => series[name]?.[step] ?? 0)));
 
 /** @param {Series} series @param {number} top @param {string} label */
 function bars(series, top, label, width = 0.76) {
   const floors = totals(series).fill(0);
-  const paths = OUTCOMES.map(([name]) => {
+  const paths = SERIES.map(([name]) => {
     const shapes = (series[name] ?? []).map((value, step) => {
       const floor = floors[step] ?? 0;
       // One refusal among thousands of requests must still show.
@@ -37,10 +40,10 @@ function bars(series, top, label, width = 0.76) {
 export const sparkline = (series, label) =>
   h("div", "sparkline", bars(series, Math.max(1, ...totals(series)), label, 1));
 
-/** @param {Outcome} name @param {string} text */
+/** @param {SeriesName} name @param {string} text */
 export const swatch = (name, text) => h("span", `swatch ${name}`, text);
 
-export const legend = () => OUTCOMES.toReversed().map(([name, text]) => swatch(name, text));
+export const legend = () => SERIES.toReversed().map(([name, text]) => swatch(name, text));
 
 /** A round number that halves into whole ones. @param {number} most */
 function ceiling(most) {
@@ -60,7 +63,7 @@ export function chart(series, start, stepSeconds) {
     const { left, width } = plot.getBoundingClientRect();
     const share = Math.min(Math.max((clientX - left) / width, 0), 0.9999);
     const step = Math.floor(share * steps.length);
-    const lines = OUTCOMES.toReversed().map(([name, text]) =>
+    const lines = SERIES.toReversed().map(([name, text]) =>
       h("div", "", swatch(name, text), count(series[name]?.[step] ?? 0)),
     );
     const cursor = /** @type {HTMLElement} */ (plot.lastElementChild);

@@ -1,6 +1,6 @@
 // Numbers, times and links, as people read them.
 
-/** @import { Client } from "./types.js" */
+/** @import { Client } from "./api.js" */
 import { withQuery } from "./api.js";
 import { h } from "./dom.js";
 

@@ -1,6 +1,6 @@
 // The tables and notices that several pages share.
 
-/** @import { AuditEvent, CaseSummary, Derivation, Refusal, Suspension } from "./types.js" */
+/** @import { CaseSummary, Derivation, Event, EventKind, Refusal, Suspension } from "#api" */
 /** @import { Tone } from "./parts.js" */
 import { reinstate } from "./actions.js";
 import { h } from "./dom.js";
@@ -91,7 +91,7 @@ export const caseTable = (cases) =>
     ["Opened", ({ opened_at }) => when(opened_at), "number"],
   ]);
 
-/** @type {Record<string, [Tone, string]>} */
+/** @type {Partial<Record<EventKind, [Tone, string]>>} */
 const ACTIONS = {
   ban: ["bad", "Banned"],
   lift: ["good", "Ban lifted"],
@@ -106,7 +106,7 @@ const ACTIONS = {
   mail_failed: ["bad", "Mail failed"],
 };
 
-/** @param {AuditEvent[]} events */
+/** @param {Event[]} events */
 export const eventTable = (events) =>
   table(events, (event) => event.id, [
     ["Change", ({ action }) => badge(...(ACTIONS[action] ?? ["plain", words(action)]))],

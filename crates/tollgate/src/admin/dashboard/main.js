@@ -1,7 +1,7 @@
 // The frame around the pages, and which page the address bar names.
 
 /** @import { Page } from "./live.js" */
-import { get, mayAct, messageOf, session, signIn, signOut } from "./api.js";
+import { call, mayAct, messageOf, session, signIn, signOut } from "./api.js";
 import { h } from "./dom.js";
 import { route, words } from "./format.js";
 import { scope } from "./lists.js";
@@ -54,7 +54,7 @@ let scopeKnown = null;
 
 async function learnScope() {
   try {
-    scope.isShared = (await get("overview", { minutes: 5 })).instance.shared;
+    scope.isShared = (await call("GET /v1/overview", {})).instance.shared;
   } catch (error) {
     scopeKnown = null;
     throw error;

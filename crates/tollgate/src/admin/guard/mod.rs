@@ -1,6 +1,7 @@
 //! Who may use a `/v1` route.
 
-mod guesses;
+mod lockout;
+mod role;
 mod sessions;
 
 use std::sync::Arc;
@@ -16,7 +17,6 @@ use http::{
     header::{AUTHORIZATION, CACHE_CONTROL, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE},
 };
 use parking_lot::Mutex;
-use serde::Serialize;
 use subtle::ConstantTimeEq;
 use tollgate_core::{
     Peer,
@@ -25,20 +25,13 @@ use tollgate_core::{
 };
 use tollgate_limiter::Clock;
 
-use self::{guesses::Guesses, sessions::Sessions};
-use super::Problem;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Admin,
-    ReadOnly,
-    Site,
-}
+pub use self::role::Role;
+use self::{lockout::Lockouts, sessions::Sessions};
+use super::problem::Problem;
 
 /// What a handler knows of its caller.
 #[derive(Clone, Copy)]
-pub struct Bearer {
+pub struct TokenHolder {
     pub role: Role,
     pub session: Option<Digest>,
 }
@@ -46,7 +39,7 @@ pub struct Bearer {
 pub struct Guard {
     tokens: Vec<(Digest, Role)>,
     clock: Clock,
-    guesses: Mutex<Guesses>,
+    lockouts: Mutex<Lockouts>,
     pub sessions: Mutex<Sessions>,
 }
 
@@ -70,51 +63,51 @@ impl Guard {
         Arc::new(Self {
             tokens: tokens.collect(),
             clock: clock.clone(),
-            guesses: Mutex::default(),
+            lockouts: Mutex::default(),
             sessions: Mutex::default(),
         })
     }
 
-    fn admit(&self, request: &Request, peer: Peer) -> Result<Bearer, Denial> {
+    fn admit(&self, request: &Request, peer: Peer) -> Result<TokenHolder, Denial> {
         if is_cross_site(request.headers()) {
             return Err(Denial::CrossSite);
         }
-        let token = bearer(request.headers()).ok_or(Denial::NoToken)?;
+        let token = bearer_token(request.headers()).ok_or(Denial::NoToken)?;
         // Digests are compared, so that not even the token's length shows in the timing.
-        let bearer = self.identify(digest(token.as_bytes()), peer)?;
-        if bearer.role == Role::ReadOnly && is_change(request.method(), request.uri()) {
+        let holder = self.identify(digest(token.as_bytes()), peer)?;
+        if holder.role == Role::ReadOnly && is_change(request.method(), request.uri()) {
             return Err(Denial::ReadOnly);
         }
-        Ok(bearer)
+        Ok(holder)
     }
 
-    fn identify(&self, token: Digest, peer: Peer) -> Result<Bearer, Denial> {
+    fn identify(&self, token: Digest, peer: Peer) -> Result<TokenHolder, Denial> {
         let now = self.clock.now();
         if let Some(role) = self.sessions.lock().role(&token, now) {
-            return Ok(Bearer { role, session: Some(token) });
+            return Ok(TokenHolder { role, session: Some(token) });
         }
-        let mut guesses = self.guesses.lock();
+        let mut lockouts = self.lockouts.lock();
         // The right token waits too, or the answer would tell a guesser all the same.
-        if let Some(wait) = guesses.wait(peer, now) {
+        if let Some(wait) = lockouts.wait(peer, now) {
             return Err(Denial::LockedOut(seconds(wait)));
         }
         let known = self.tokens.iter().find(|(known, _)| known.ct_eq(&token).into());
-        known.map(|(_, role)| Bearer { role: *role, session: None }).ok_or_else(|| {
-            guesses.note_wrong(peer, token, now);
+        known.map(|(_, role)| TokenHolder { role: *role, session: None }).ok_or_else(|| {
+            lockouts.note_wrong(peer, token, now);
             Denial::WrongToken
         })
     }
 }
 
-pub async fn demand_token(
+pub async fn require_token(
     State(guard): State<Arc<Guard>>,
     Extension(peer): Extension<Peer>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let mut response = match guard.admit(&request, peer) {
-        Ok(bearer) => {
-            request.extensions_mut().insert(bearer);
+        Ok(holder) => {
+            request.extensions_mut().insert(holder);
             next.run(request).await
         }
         Err(denial) => denial.into_response(),
@@ -135,7 +128,7 @@ fn is_cross_site(headers: &HeaderMap) -> bool {
     headers.get(ORIGIN).is_some_and(|origin| is_own(origin) != Some(true))
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&str> {
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

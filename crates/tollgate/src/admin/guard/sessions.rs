@@ -7,7 +7,7 @@ use tollgate_core::{
     time::{HOUR, Millis},
 };
 
-use super::Role;
+use super::role::Role;
 
 const LIFETIME: Millis = 12 * HOUR;
 /// For each role, so that a reader cannot sign an admin out.

@@ -7,10 +7,9 @@ use std::{
     sync::Arc,
 };
 
-use tollgate_core::time::{HOUR, Millis};
+use tollgate_core::time::{HOUR, Millis, SECOND};
 
-use super::STEP;
-
+pub const STEP: Millis = 2 * SECOND;
 const POINTS: usize = 150;
 const MOST_RULES_A_STEP: usize = 64;
 const MOST_RULES_CHARTED: usize = 20;
@@ -18,8 +17,8 @@ const MOST_RULES_CHARTED: usize = 20;
 /// Allowed, refused, shadow-refused and blocked.
 type Totals = [u64; 4];
 /// The first three of those.
-type OfRule = [u64; 3];
-type ActiveRules = Vec<(Arc<str>, OfRule)>;
+type RuleTotals = [u64; 3];
+type ActiveRules = Vec<(Arc<str>, RuleTotals)>;
 
 #[derive(Default)]
 pub struct History {
@@ -28,7 +27,7 @@ pub struct History {
     /// The Unix time of the last step, and the running counts then.
     end: Millis,
     totals: Totals,
-    rules: HashMap<Arc<str>, OfRule>,
+    rules: HashMap<Arc<str>, RuleTotals>,
 }
 
 /// Each series is oldest first.
@@ -57,11 +56,11 @@ impl History {
     pub fn add<'a>(
         &mut self,
         totals: Totals,
-        rules: impl Iterator<Item = (&'a str, OfRule)>,
+        rules: impl Iterator<Item = (&'a str, RuleTotals)>,
         now: Millis,
     ) {
         let (mut earlier, mut active) = (std::mem::take(&mut self.rules), Vec::new());
-        for (name, counts) in rules.filter(|(_, counts)| *counts != OfRule::default()) {
+        for (name, counts) in rules.filter(|(_, counts)| *counts != RuleTotals::default()) {
             let (name, before) = earlier.remove_entry(name).unwrap_or((name.into(), [0; 3]));
             active.extend((counts != before).then(|| (name.clone(), growth(before, counts))));
             self.rules.insert(name, counts);

@@ -1,26 +1,21 @@
 //! The last hour of this instance's traffic, in bounded memory.
 
 mod history;
-mod leaders;
+mod top_clients;
 
-use std::{sync::Arc, time::Duration};
-
-use tollgate_core::time::{Millis, SECOND};
-use tollgate_limiter::{RuleOutcome, Timings};
+use tollgate_core::time::Millis;
+use tollgate_limiter::{Limiter, RuleOutcome, Timings};
 
 pub use self::{
-    history::{Chart, History},
-    leaders::{Leaders, Ranking},
+    history::{Chart, History, STEP},
+    top_clients::{Ranking, RequestCounts, TopClients},
 };
-use super::Status;
-use crate::telemetry::Event;
-
-const STEP: Millis = 2 * SECOND;
+use crate::telemetry::{Counts, Event, Sample};
 
 #[derive(Default)]
 pub struct Trends {
     pub history: History,
-    pub leaders: Leaders,
+    pub top_clients: TopClients,
     pub decision_times: Timings,
     failed_saves: u64,
     /// A Unix time.
@@ -28,16 +23,13 @@ pub struct Trends {
 }
 
 impl Trends {
-    /// Takes in what the workers have handed over.
-    pub fn catch_up(&mut self, status: &Status) {
-        let samples = status.traffic.take_samples();
+    pub fn add_samples(&mut self, samples: Vec<Sample>, now: Millis) {
         samples.iter().for_each(|sample| self.decision_times.record(sample.took, sample.weight));
-        self.leaders.add(samples, status.now());
+        self.top_clients.add(samples, now);
     }
 
-    fn step(&mut self, status: &Status) {
-        self.catch_up(status);
-        let (engine, total) = (status.limiter.engine(), |event| status.counts.total(event));
+    pub fn end_step(&mut self, limiter: &Limiter, counts: &Counts, now: Millis) {
+        let (engine, total) = (limiter.engine(), |event| counts.total(event));
         let totals = [
             total(Event::Allowed),
             total(Event::Refused),
@@ -52,19 +44,10 @@ impl Trends {
                 [allowed, count(RuleOutcome::Refused), count(RuleOutcome::ShadowRefused)],
             )
         });
-        self.history.add(totals, rules, status.now());
-        let failed_saves = status.limiter.failed_saves();
+        self.history.add(totals, rules, now);
+        let failed_saves = limiter.failed_saves();
         if std::mem::replace(&mut self.failed_saves, failed_saves) < failed_saves {
-            self.last_failed_save = Some(status.now());
+            self.last_failed_save = Some(now);
         }
-    }
-}
-
-pub async fn follow(status: Arc<Status>) {
-    // After a stall it ticks until it has caught up, so a step's position gives its time.
-    let mut ticks = tokio::time::interval(Duration::from_millis(STEP));
-    loop {
-        ticks.tick().await;
-        status.trends.lock().step(&status);
     }
 }

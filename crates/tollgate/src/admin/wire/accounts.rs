@@ -1,120 +1,80 @@
-//! The API's answers about accounts and cases.
+//! The API's answers about accounts.
 
-use std::collections::BTreeMap;
-
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tollgate_core::rules::Mode;
-use tollgate_limiter::{
-    CaseStatus, Limiter, MailState, {self as limiter},
+use tollgate_limiter::{self as limiter, Limiter, MailState};
+
+use super::{
+    cases::CaseSummary,
+    schemas::MailStateSchema,
+    values::{ChangeRecord, NextCursor, Rfc3339, rfc_3339},
 };
 
-use super::rfc_3339;
-
-#[derive(Serialize, Deserialize)]
-pub struct Account {
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Account")]
+pub struct AccountView {
     pub id: String,
     pub contact: Option<String>,
     pub language: Option<String>,
     pub declared_use: Option<String>,
     pub hourly_peak: Option<u32>,
-    pub limits: Vec<OwnLimit>,
-    pub suspension: Option<Suspension>,
+    /// Those that are in force.
+    pub limits: Vec<OwnLimitView>,
+    pub suspension: Option<SuspensionView>,
     /// Newest first.
     pub cases: Vec<CaseSummary>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Accounts {
-    pub accounts: Vec<Account>,
-    pub next_cursor: Option<String>,
+    pub accounts: Vec<AccountView>,
+    pub next_cursor: Option<NextCursor>,
 }
 
-/// When something was done, by whom and why.
-#[derive(Serialize, Deserialize)]
-pub struct Act {
-    pub at: String,
-    pub by: String,
-    pub reason: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct OwnLimit {
+/// A rate that the account has in place of the policy's, and who set it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "OwnLimit")]
+pub struct OwnLimitView {
     pub tier: String,
     pub rate: String,
-    pub until: Option<String>,
+    pub until: Option<Rfc3339>,
     #[serde(flatten)]
-    pub act: Act,
+    pub change: ChangeRecord,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Suspension {
+/// A suspension in force, and who made it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Suspension")]
+pub struct SuspensionView {
     #[serde(flatten)]
-    pub act: Act,
+    pub change: ChangeRecord,
     /// False unless the policy's mode is `enforce`.
     pub enforced: bool,
-    pub mail: Mail,
+    pub mail: MailStatus,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Mail {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct MailStatus {
+    #[schemars(with = "MailStateSchema")]
     pub state: MailState,
     pub to: Option<String>,
-    pub sent_at: Option<String>,
+    pub sent_at: Option<Rfc3339>,
     pub failures: u32,
-    pub retry_at: Option<String>,
+    pub retry_at: Option<Rfc3339>,
     /// Why it has not been sent.
     pub problem: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct CaseSummary {
-    pub id: String,
-    pub account: String,
-    pub watch: String,
-    pub status: CaseStatus,
-    pub opened_at: String,
-    pub summary: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Case {
-    #[serde(flatten)]
-    pub head: CaseSummary,
-    pub evidence: Evidence,
-    pub decision: Option<Act>,
-    pub notes: Vec<Note>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Cases {
-    pub cases: Vec<Case>,
-    pub next_cursor: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Evidence {
-    pub from: String,
-    pub to: String,
-    pub counts: BTreeMap<String, u64>,
-    pub samples: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Note {
-    pub at: String,
-    pub by: String,
-    pub text: String,
-}
-
-impl Account {
+impl AccountView {
     pub fn of(account: &limiter::Account, limiter: &Limiter) -> Self {
         let now = limiter.clock().unix_now();
         let limits = account.limits.iter().filter(|(_, own)| own.holds_at(now));
-        let limits = limits.map(|(tier, own)| OwnLimit {
+        let limits = limits.map(|(tier, own)| OwnLimitView {
             tier: tier.clone(),
             rate: own.rate.to_string(),
             until: own.until.map(rfc_3339),
-            act: Act::of(&own.event),
+            change: ChangeRecord::of(&own.event),
         });
         let limiter::Details { contact, language, declared_use, hourly_peak } =
             account.details.clone();
@@ -125,19 +85,13 @@ impl Account {
             declared_use,
             hourly_peak,
             limits: limits.collect(),
-            suspension: Suspension::of(account, limiter),
+            suspension: SuspensionView::of(account, limiter),
             cases: account.cases.iter().rev().map(CaseSummary::of).collect(),
         }
     }
 }
 
-impl Act {
-    fn of(event: &limiter::Event) -> Self {
-        Self { at: rfc_3339(event.at), by: event.by.clone(), reason: event.reason.clone() }
-    }
-}
-
-impl Suspension {
+impl SuspensionView {
     pub fn of(account: &limiter::Account, limiter: &Limiter) -> Option<Self> {
         let (state, notice) = (limiter.mail_state(account)?, &account.notice);
         let contact = &account.details.contact;
@@ -151,9 +105,9 @@ impl Suspension {
             None => notice.last_failure.as_ref().and_then(|failure| failure.error.clone()),
         };
         Some(Self {
-            act: Act::of(account.suspension.as_ref()?),
+            change: ChangeRecord::of(account.suspension.as_ref()?),
             enforced: limiter.engine().policy().mode() == Mode::Enforce,
-            mail: Mail {
+            mail: MailStatus {
                 state,
                 to: delivery.map(|delivery| &delivery.to).or(contact.as_ref()).cloned(),
                 sent_at: delivery.map(|delivery| rfc_3339(delivery.at)),
@@ -163,42 +117,4 @@ impl Suspension {
             },
         })
     }
-}
-
-impl CaseSummary {
-    fn of(case: &limiter::Case) -> Self {
-        Self {
-            id: case.id.clone(),
-            account: case.account.clone(),
-            watch: case.watch.clone(),
-            status: case.status,
-            opened_at: rfc_3339(case.opened_at),
-            summary: case.evidence.summary.clone(),
-        }
-    }
-}
-
-impl From<limiter::Case> for Case {
-    fn from(case: limiter::Case) -> Self {
-        let notes = case.notes.iter().map(|note| Act::of(note));
-        Self {
-            head: CaseSummary::of(&case),
-            decision: case.decision.as_deref().map(Act::of),
-            notes: notes.map(|Act { at, by, reason }| Note { at, by, text: reason }).collect(),
-            evidence: Evidence {
-                from: rfc_3339(case.evidence.from),
-                to: rfc_3339(case.evidence.to),
-                counts: case.evidence.counts,
-                samples: case.evidence.samples,
-            },
-        }
-    }
-}
-
-/// A state's name in the API.
-pub fn word(state: impl Serialize) -> String {
-    serde_json::to_value(state)
-        .ok()
-        .and_then(|name| Some(name.as_str()?.to_owned()))
-        .expect("a name")
 }

@@ -1,57 +1,82 @@
 //! The API's answers about the audit trail.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tollgate_limiter::{
-    Action, Change, Details, {self as limiter},
-};
+use tollgate_limiter::{self as limiter, Action, Change, Details};
 
-use super::{name, rfc_3339};
+use super::values::{NextCursor, Rfc3339, network_text, rfc_3339};
 
-#[derive(Serialize, Deserialize)]
-pub struct Event {
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Event")]
+pub struct EventView {
     pub id: String,
-    pub at: String,
-    pub action: String,
+    pub at: Rfc3339,
+    pub action: EventKind,
     pub subject: String,
-    /// What changed, for people.
+    /// What changed, for people. It may be empty.
     pub detail: String,
-    pub until: Option<String>,
+    pub until: Option<Rfc3339>,
     pub by: String,
     pub reason: String,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Events {
-    pub events: Vec<Event>,
-    pub next_cursor: Option<String>,
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    Ban,
+    Lift,
+    Reset,
+    Describe,
+    Limit,
+    RemoveLimit,
+    Suspend,
+    Reinstate,
+    OpenCase,
+    Note,
+    Dismiss,
+    MailSent,
+    MailFailed,
+    Tiers,
 }
 
-impl From<limiter::Event> for Event {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Events {
+    pub events: Vec<EventView>,
+    pub next_cursor: Option<NextCursor>,
+}
+
+impl From<limiter::Event> for EventView {
     fn from(event: limiter::Event) -> Self {
         let (action, detail) = match &event.action {
-            Action::Ban { .. } => ("ban", String::new()),
-            Action::Lift { .. } => ("lift", String::new()),
-            Action::Reset { .. } => ("reset", String::new()),
-            Action::Raise { tier, rate: Some(rate), .. } => ("limit", format!("{tier}={rate}")),
-            Action::Raise { tier, rate: None, .. } => ("remove_limit", tier.clone()),
+            Action::Ban { .. } => (EventKind::Ban, String::new()),
+            Action::Lift { .. } => (EventKind::Lift, String::new()),
+            Action::Reset { .. } => (EventKind::Reset, String::new()),
+            Action::Raise { tier, rate: Some(rate), .. } => {
+                (EventKind::Limit, format!("{tier}={rate}"))
+            }
+            Action::Raise { tier, rate: None, .. } => (EventKind::RemoveLimit, tier.clone()),
             Action::Account { change, .. } => describe(change, event.short_id()),
-            Action::Tiers { tiers } if tiers.is_empty() => ("tiers", "the policy's".to_owned()),
+            Action::Tiers { tiers } if tiers.is_empty() => {
+                (EventKind::Tiers, "the policy's".to_owned())
+            }
             Action::Tiers { tiers } => {
                 let rates = tiers.iter().map(|(tier, rate)| format!("{tier}={rate}"));
-                ("tiers", rates.collect::<Vec<_>>().join(", "))
+                (EventKind::Tiers, rates.collect::<Vec<_>>().join(", "))
             }
         };
         let (subject, until) = match event.action {
-            Action::Ban { network, until, .. } => (name(network), Some(until)),
-            Action::Lift { network, .. } => (name(network), None),
-            Action::Raise { network, rate, until, .. } => (name(network), rate.map(|_| until)),
+            Action::Ban { network, until, .. } => (network_text(network), Some(until)),
+            Action::Lift { network, .. } => (network_text(network), None),
+            Action::Raise { network, rate, until, .. } => {
+                (network_text(network), rate.map(|_| until))
+            }
             Action::Account { change: Change::Limit { until, .. }, .. } => (event.subject(), until),
             _ => (event.subject(), None),
         };
         Self {
             id: event.id,
             at: rfc_3339(event.at),
-            action: action.to_owned(),
+            action,
             subject,
             detail,
             until: until.map(rfc_3339),
@@ -61,20 +86,24 @@ impl From<limiter::Event> for Event {
     }
 }
 
-fn describe(change: &Change, short_id: &str) -> (&'static str, String) {
+fn describe(change: &Change, short_id: &str) -> (EventKind, String) {
     match change {
-        Change::Describe(details) => ("describe", describe_details(details)),
-        Change::Limit { tier, rate: Some(rate), .. } => ("limit", format!("{tier}={rate}")),
-        Change::Limit { tier, rate: None, .. } => ("remove_limit", tier.clone()),
-        Change::Suspend => ("suspend", String::new()),
-        Change::Reinstate => ("reinstate", String::new()),
-        Change::Open { watch, evidence } => {
-            ("open_case", format!("case {short_id}, {watch}: {}", evidence.summary))
+        Change::Describe(details) => (EventKind::Describe, describe_details(details)),
+        Change::Limit { tier, rate: Some(rate), .. } => {
+            (EventKind::Limit, format!("{tier}={rate}"))
         }
-        Change::Note { case } => ("note", format!("case {case}")),
-        Change::Dismiss { case } => ("dismiss", format!("case {case}")),
-        Change::Mail { to, error: None, .. } => ("mail_sent", format!("to {to}")),
-        Change::Mail { to, error: Some(why), .. } => ("mail_failed", format!("to {to}: {why}")),
+        Change::Limit { tier, rate: None, .. } => (EventKind::RemoveLimit, tier.clone()),
+        Change::Suspend => (EventKind::Suspend, String::new()),
+        Change::Reinstate => (EventKind::Reinstate, String::new()),
+        Change::Open { watch, evidence } => {
+            (EventKind::OpenCase, format!("case {short_id}, {watch}: {}", evidence.summary))
+        }
+        Change::Note { case } => (EventKind::Note, format!("case {case}")),
+        Change::Dismiss { case } => (EventKind::Dismiss, format!("case {case}")),
+        Change::Mail { to, error: None, .. } => (EventKind::MailSent, format!("to {to}")),
+        Change::Mail { to, error: Some(why), .. } => {
+            (EventKind::MailFailed, format!("to {to}: {why}"))
+        }
     }
 }
 

@@ -106,5 +106,5 @@ fn token_for(user: &str, key: &EncodingKey) -> anyhow::Result<String> {
 
 /// Where this machine reaches a listener. `None` for a Unix socket.
 fn reachable(url: &str) -> Option<SocketAddr> {
-    url.strip_prefix("http://")?.parse().ok().map(crate::admin::signpost::connectable)
+    url.strip_prefix("http://")?.parse().ok().map(crate::admin::address_file::connectable)
 }

@@ -1,25 +1,22 @@
 //! `tollgate account`.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::Error;
 use clap::{ArgGroup, Args, Subcommand, builder::NonEmptyStringValueParser};
 use serde_json::{Value, json};
 use tollgate_core::{algorithms::Rate, config::mail, time::Period};
 use tollgate_limiter::MailState;
 
 use super::{
-    Remote,
     account_report::{describe, describe_list, describe_mail},
-    client::Client,
-    login_name,
-    output::{note, print, print_json},
+    client::{AdminClient, login_name},
+    instance::RemoteArgs,
+    limits::{limit_changes, tier_and_rate},
 };
-use crate::admin::wire::{
-    Accounts, {self},
+use crate::{
+    admin::wire::{AccountView, Accounts, SuspensionView},
+    cli::output::{note, print, print_json},
 };
 
 /// How long a change waits to report on the first attempt at its email.
@@ -27,15 +24,15 @@ const MAIL_WAIT: Duration = Duration::from_secs(3);
 const MAIL_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Args)]
-pub struct Account {
+pub struct AccountCommand {
     #[command(subcommand)]
-    action: Action,
+    subcommand: AccountSubcommand,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum AccountSubcommand {
     /// List the accounts that anything is recorded about
     List {
         /// Only those that are suspended
@@ -48,7 +45,7 @@ enum Action {
         id: String,
     },
     /// Change an account's details, or give it limits of its own
-    Set(Box<Set>),
+    Set(Box<SetArgs>),
     /// Refuse an account under any credential, and email its contact
     Suspend {
         #[arg(value_parser = NonEmptyStringValueParser::new())]
@@ -72,7 +69,7 @@ enum Action {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("change").required(true).multiple(true)))]
-struct Set {
+struct SetArgs {
     /// The user's id
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     id: String,
@@ -81,7 +78,7 @@ struct Set {
     limit: Vec<(String, Rate)>,
     /// How long those rates hold, such as 30d [default: for good]
     #[arg(long = "for", value_name = "TIME", requires = "limit")]
-    lasting: Option<Period>,
+    duration: Option<Period>,
     /// Go back to the policy's rate for a tier; may be repeated
     #[arg(long, group = "change", value_name = "TIER")]
     remove_limit: Vec<String>,
@@ -102,33 +99,19 @@ struct Set {
     reason: Option<String>,
 }
 
-pub fn tier_and_rate(text: &str) -> Result<(String, Rate), String> {
-    let (tier, rate) = text.split_once('=').ok_or("write TIER=RATE, such as read_min=600/min")?;
-    Ok((tier.trim().to_owned(), rate.parse()?))
-}
-
-/// `--limit` and `--remove-limit`, as the API takes them.
-pub fn limit_changes<'a>(
-    given: &'a [(String, Rate)],
-    removed: &'a [String],
-) -> anyhow::Result<BTreeMap<&'a String, Option<&'a Rate>>> {
-    let given = given.iter().map(|(tier, rate)| (tier, Some(rate)));
-    let mut limits = BTreeMap::new();
-    for (tier, rate) in given.chain(removed.iter().map(|tier| (tier, None))) {
-        ensure!(limits.insert(tier, rate).is_none(), "the tier {tier:?} is named twice");
+fn contact(text: &str) -> anyhow::Result<String> {
+    if text.is_empty() {
+        Ok(String::new())
+    } else {
+        Ok(mail::address(text).map_err(Error::msg)?.to_string())
     }
-    Ok(limits)
 }
 
-fn contact(text: &str) -> Result<String, String> {
-    if text.is_empty() { Ok(String::new()) } else { Ok(mail::address(text)?.to_string()) }
-}
-
-impl Account {
+impl AccountCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        let client = self.remote.instance.client()?;
-        let account = match self.action {
-            Action::List { suspended } => {
+        let client = self.remote.client()?;
+        let account = match self.subcommand {
+            AccountSubcommand::List { suspended } => {
                 let query = [("suspended", suspended.then_some("true"))];
                 let accounts = client.get_all("accounts", &query, |page: Accounts| {
                     (page.accounts, page.next_cursor)
@@ -140,20 +123,20 @@ impl Account {
                     print(&describe_list(&all))
                 };
             }
-            Action::Show { id } => show(&client, &id)?,
-            Action::Set(set) => change(&client, &set.id, None, set.body()?)?,
-            Action::Suspend { id, reason, contact } => {
+            AccountSubcommand::Show { id } => show(&client, &id)?,
+            AccountSubcommand::Set(set) => change(&client, &set.id, None, set.body()?)?,
+            AccountSubcommand::Suspend { id, reason, contact } => {
                 // The suspension will then be refused, and must leave the contact as it was.
                 if contact.is_some() && show(&client, &id)?.suspension.is_none() {
                     change(&client, &id, None, json!({ "contact": contact, "reason": reason }))?;
                 }
                 change(&client, &id, Some("suspend"), json!({ "reason": reason }))?
             }
-            Action::Reinstate { id, reason } => {
+            AccountSubcommand::Reinstate { id, reason } => {
                 change(&client, &id, Some("reinstate"), json!({ "reason": reason }))?
             }
         };
-        if let Some(wire::Suspension { enforced, mail, .. }) = &account.suspension {
+        if let Some(SuspensionView { enforced, mail, .. }) = &account.suspension {
             if !enforced {
                 note("the policy's mode is not `enforce`, so the suspension refuses nobody");
             }
@@ -165,11 +148,11 @@ impl Account {
     }
 }
 
-impl Set {
+impl SetArgs {
     fn body(&self) -> anyhow::Result<Value> {
         Ok(json!({
             "limits": limit_changes(&self.limit, &self.remove_limit)?,
-            "for": self.lasting.map(|period| period.to_string()),
+            "for": self.duration.map(|period| period.to_string()),
             "contact": self.contact,
             "language": self.language,
             "declared_use": self.declared_use,
@@ -179,20 +162,20 @@ impl Set {
     }
 }
 
-fn show(client: &Client, id: &str) -> anyhow::Result<wire::Account> {
+fn show(client: &AdminClient, id: &str) -> anyhow::Result<AccountView> {
     client.get(&["accounts", "-"], &[("id", Some(id))])
 }
 
 fn change(
-    client: &Client,
+    client: &AdminClient,
     id: &str,
     verb: Option<&str>,
     mut body: Value,
-) -> anyhow::Result<wire::Account> {
+) -> anyhow::Result<AccountView> {
     body["by"] = json!(login_name());
     let path: Vec<_> = ["accounts", "-"].into_iter().chain(verb).collect();
-    let mut account: wire::Account = client.post(&path, &[("id", Some(id))], &body)?;
-    let is_queued = |suspension: &wire::Suspension| suspension.mail.state == MailState::Queued;
+    let mut account: AccountView = client.post(&path, &[("id", Some(id))], &body)?;
+    let is_queued = |suspension: &SuspensionView| suspension.mail.state == MailState::Queued;
     let start = Instant::now();
     while account.suspension.as_ref().is_some_and(is_queued) && start.elapsed() < MAIL_WAIT {
         std::thread::sleep(MAIL_POLL);

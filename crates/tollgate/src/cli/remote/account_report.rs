@@ -1,12 +1,12 @@
 //! Accounts, for people to read.
 
-use super::{
-    case,
-    output::{printable, table, time},
+use super::case_report::{describe_change, summaries};
+use crate::{
+    admin::wire::{AccountView, Accounts, MailStatus, OwnLimitView, variant_name},
+    cli::output::{printable, table, time},
 };
-use crate::admin::wire::{Account, Accounts, Act, Mail, OwnLimit, word};
 
-pub fn describe(account: &Account) -> String {
+pub fn describe(account: &AccountView) -> String {
     let mut lines = vec![format!("Account {}", printable(&account.id))];
     let details = [
         ("Contact", Some(account.contact.clone().unwrap_or_else(|| "none".to_owned()))),
@@ -20,7 +20,7 @@ pub fn describe(account: &Account) -> String {
     match &account.suspension {
         None => lines.push("Not suspended".to_owned()),
         Some(suspension) => lines.extend([
-            format!("Suspended {}", describe_act(&suspension.act)),
+            format!("Suspended {}", describe_change(&suspension.change)),
             format!("Email: {}", describe_mail(&suspension.mail)),
         ]),
     }
@@ -29,22 +29,17 @@ pub fn describe(account: &Account) -> String {
         lines.extend([String::new(), table(heads, account.limits.iter().map(limit_row))]);
     }
     if !account.cases.is_empty() {
-        lines.extend([String::new(), case::summaries(account.cases.iter())]);
+        lines.extend([String::new(), summaries(account.cases.iter())]);
     }
     lines.join("\n")
 }
 
-fn limit_row(own: &OwnLimit) -> [String; 5] {
+fn limit_row(own: &OwnLimitView) -> [String; 5] {
     let until = own.until.as_deref().map_or_else(|| "-".to_owned(), time);
-    [own.tier.clone(), own.rate.clone(), until, own.act.by.clone(), own.act.reason.clone()]
+    [own.tier.clone(), own.rate.clone(), until, own.change.by.clone(), own.change.reason.clone()]
 }
 
-pub fn describe_act(Act { at, by, reason }: &Act) -> String {
-    let colon = if reason.is_empty() { "" } else { ": " };
-    printable(&format!("at {} by {by}{colon}{reason}", time(at)))
-}
-
-pub fn describe_mail(mail: &Mail) -> String {
+pub fn describe_mail(mail: &MailStatus) -> String {
     let to = mail.to.as_deref().unwrap_or_default();
     printable(&match (&mail.sent_at, &mail.problem, &mail.retry_at) {
         (Some(at), ..) => format!("sent to {to} at {}", time(at)),
@@ -58,14 +53,14 @@ pub fn describe_list(Accounts { accounts, .. }: &Accounts) -> String {
     if accounts.is_empty() {
         return "No accounts.".to_owned();
     }
-    let row = |account: &Account| {
+    let row = |account: &AccountView| {
         let limits = account.limits.iter().map(|own| format!("{}={}", own.tier, own.rate));
         let suspension = account.suspension.as_ref();
         let cells = [
             Some(account.id.clone()),
             account.contact.clone(),
-            suspension.map(|suspension| time(&suspension.act.at)),
-            suspension.map(|suspension| word(suspension.mail.state)),
+            suspension.map(|suspension| time(&suspension.change.at)),
+            suspension.map(|suspension| variant_name(suspension.mail.state)),
             Some(account.cases.len().to_string()),
             limits.reduce(|all, next| format!("{all}, {next}")),
         ];

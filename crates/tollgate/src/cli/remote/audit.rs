@@ -4,36 +4,36 @@ use std::num::NonZeroUsize;
 
 use clap::Args;
 
-use super::{
-    Remote,
-    output::{note, print, print_json, table, time},
-};
-use crate::admin::{
-    LARGEST_PAGE,
-    wire::{Event, Events},
+use super::instance::RemoteArgs;
+use crate::{
+    admin::{
+        LARGEST_PAGE,
+        wire::{EventView, Events, variant_name},
+    },
+    cli::output::{note, print, print_json, table, time},
 };
 
 #[derive(Args)]
-pub struct Audit {
+pub struct AuditCommand {
     /// Only this address, range or user
     subject: Option<String>,
     /// The most events to show, newest first
     #[arg(long, default_value = "100", value_name = "COUNT")]
     limit: NonZeroUsize,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl Audit {
+impl AuditCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        let client = self.remote.instance.client()?;
+        let client = self.remote.client()?;
         let mut all = Events { events: Vec::new(), next_cursor: None };
         while all.events.len() < self.limit.get() {
             let size = (self.limit.get() - all.events.len()).min(LARGEST_PAGE).to_string();
             let query = [
                 ("subject", self.subject.as_deref()),
                 ("limit", Some(&size)),
-                ("cursor", all.next_cursor.as_deref()),
+                ("cursor", all.next_cursor.as_ref().map(|next| next.0.as_str())),
             ];
             let page: Events = client.get(&["audit"], &query)?;
             all.events.extend(page.events);
@@ -57,10 +57,10 @@ impl Audit {
     }
 }
 
-fn row(event: &Event) -> [String; 7] {
+fn row(event: &EventView) -> [String; 7] {
     [
         time(&event.at),
-        event.action.clone(),
+        variant_name(event.action),
         event.subject.clone(),
         event.until.as_deref().map_or_else(|| "-".to_owned(), time),
         event.by.clone(),

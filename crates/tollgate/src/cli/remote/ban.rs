@@ -7,28 +7,27 @@ use serde_json::json;
 use tollgate_core::{identity::Network, time::Period};
 
 use super::{
-    Remote,
     ban_file::BanFile,
-    client::Client,
-    login_name,
-    output::{note, print, print_json, table, time},
+    client::{AdminClient, login_name},
+    instance::RemoteArgs,
 };
-use crate::admin::wire::{
-    Bans, Lifted, {self},
+use crate::{
+    admin::wire::{BanView, Bans, Lifted},
+    cli::output::{note, print, print_json, table, time},
 };
 
 #[derive(Args)]
-pub struct Ban {
+pub struct BanCommand {
     #[command(subcommand)]
-    action: Action,
+    subcommand: BanSubcommand,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum BanSubcommand {
     /// Ban an address, a range, or a list of them
-    Add(Add),
+    Add(AddArgs),
     /// Lift the ban on exactly this address or range
     Remove {
         #[arg(value_name = "ADDR|CIDR", value_parser = address_or_range)]
@@ -45,7 +44,7 @@ enum Action {
 }
 
 #[derive(Args)]
-struct Add {
+struct AddArgs {
     /// A bare IPv6 address stands for its prefix
     #[arg(value_name = "ADDR|CIDR", value_parser = address_or_range, required_unless_present = "file")]
     address: Option<String>,
@@ -61,30 +60,30 @@ struct Add {
 }
 
 /// It stays text: only the instance knows what prefix a bare IPv6 address stands for.
-fn address_or_range(text: &str) -> Result<String, String> {
-    text.parse::<Network>().map(|_| text.trim().to_owned())
+fn address_or_range(text: &str) -> anyhow::Result<String> {
+    text.parse::<Network>().map(|_| text.trim().to_owned()).map_err(anyhow::Error::msg)
 }
 
-impl Ban {
+impl BanCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        let client = self.remote.instance.client()?;
-        match self.action {
-            Action::Add(add) => {
+        let client = self.remote.client()?;
+        match self.subcommand {
+            BanSubcommand::Add(add) => {
                 let added = add.send(&client)?;
                 report(&added, self.remote.json, describe_added)?;
                 if let [ban] = &added.bans[..]
                     && let [wider] = &list(&client, Some(&ban.address))?.bans[..]
-                    && wider.until > ban.until
+                    && *wider.until > *ban.until
                 {
                     let (range, until) = (&wider.address, time(&wider.until));
                     note(&format!("the ban on {range} covers it for longer, until {until}"));
                 }
                 Ok(())
             }
-            Action::List { address } => {
+            BanSubcommand::List { address } => {
                 report(&list(&client, address.as_deref())?, self.remote.json, describe_list)
             }
-            Action::Remove { address, reason } => {
+            BanSubcommand::Remove { address, reason } => {
                 let by = login_name();
                 let query = [("by", by.as_deref()), ("reason", reason.as_deref())];
                 let lifted: Lifted = client.delete(&["bans", &address], &query)?;
@@ -98,23 +97,23 @@ impl Ban {
     }
 }
 
-impl Add {
-    fn send(self, client: &Client) -> anyhow::Result<Bans> {
+impl AddArgs {
+    fn send(self, client: &AdminClient) -> anyhow::Result<Bans> {
         let duration = self.duration.map(|period| period.to_string());
-        let mut order = json!({ "for": duration, "reason": self.reason, "by": login_name() });
+        let mut body = json!({ "for": duration, "reason": self.reason, "by": login_name() });
         let Some(path) = self.file else {
-            order["address"] = json!(self.address);
-            return client.post(&["bans"], &[], &order);
+            body["address"] = json!(self.address);
+            return client.post(&["bans"], &[], &body);
         };
         let file = BanFile::read(&path)?;
-        order["addresses"] = json!(file.addresses);
+        body["addresses"] = json!(file.addresses);
         // A wrong token would cut a long upload short, and look like a broken connection.
         client.get::<Bans>(&["bans"], &[("limit", Some("1"))])?;
-        client.post(&["bans"], &[], &order).map_err(|error| file.locate(error))
+        client.post(&["bans"], &[], &body).map_err(|error| file.locate(error))
     }
 }
 
-fn list(client: &Client, address: Option<&str>) -> anyhow::Result<Bans> {
+fn list(client: &AdminClient, address: Option<&str>) -> anyhow::Result<Bans> {
     let mut enforced = true;
     let bans = client.get_all("bans", &[("address", address)], |page: Bans| {
         enforced = page.enforced;
@@ -123,27 +122,26 @@ fn list(client: &Client, address: Option<&str>) -> anyhow::Result<Bans> {
     Ok(Bans { bans, next_cursor: None, enforced })
 }
 
-fn report(bans: &Bans, json: bool, describe: fn(&[wire::Ban]) -> String) -> anyhow::Result<()> {
+fn report(bans: &Bans, json: bool, describe: fn(&[BanView]) -> String) -> anyhow::Result<()> {
     if !bans.enforced {
         note("the policy's mode is not `enforce`, so bans are stored but not enforced");
     }
     if json { print_json(bans) } else { print(&describe(&bans.bans)) }
 }
 
-fn describe_added(bans: &[wire::Ban]) -> String {
+fn describe_added(bans: &[BanView]) -> String {
     match bans {
         [ban] => format!("{} is banned until {}.", ban.address, time(&ban.until)),
         _ => format!("{} addresses and ranges are banned.", bans.len()),
     }
 }
 
-fn describe_list(bans: &[wire::Ban]) -> String {
+fn describe_list(bans: &[BanView]) -> String {
     if bans.is_empty() {
         return "No bans.".to_owned();
     }
-    let row = |ban: &wire::Ban| {
-        [ban.address.clone(), time(&ban.until), ban.by.clone(), ban.reason.clone()]
-    };
+    let row =
+        |ban: &BanView| [ban.address.clone(), time(&ban.until), ban.by.clone(), ban.reason.clone()];
     table(["ADDRESS", "UNTIL", "BY", "REASON"], bans.iter().map(row))
 }
 

@@ -4,8 +4,7 @@ use std::{io::Read, path::Path};
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::output::printable;
-use crate::admin::Problem;
+use crate::{admin::Problem, cli::output::printable};
 
 /// Far above the longest list with a comment on each line.
 const MAX_BYTES: u64 = 64 * 1024 * 1024;

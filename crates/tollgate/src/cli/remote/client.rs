@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tollgate_core::config::{Upstream, UpstreamAddress};
 
 use crate::{
-    admin::{LARGEST_PAGE, Problem, UNSHARED},
+    admin::{LARGEST_PAGE, Problem, UNSHARED, wire::NextCursor},
     cli::output::note,
 };
 
@@ -21,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 /// Those without a value are left out.
 type Parameters<'a> = [(&'a str, Option<&'a str>)];
 
-pub struct Client {
+pub struct AdminClient {
     http: reqwest::blocking::Client,
     address: Upstream,
     base: Url,
@@ -29,7 +29,7 @@ pub struct Client {
     token_source: String,
 }
 
-impl Client {
+impl AdminClient {
     pub fn new(address: Upstream, token: String, token_source: String) -> anyhow::Result<Self> {
         // The token goes to the address that was named, and nowhere else.
         let mut http = reqwest::blocking::Client::builder()
@@ -58,14 +58,14 @@ impl Client {
         &self,
         list: &str,
         query: &Parameters,
-        mut split: impl FnMut(P) -> (Vec<T>, Option<String>),
+        mut split: impl FnMut(P) -> (Vec<T>, Option<NextCursor>),
     ) -> anyhow::Result<Vec<T>> {
         let (mut all, mut cursor, limit) = (Vec::new(), None::<String>, LARGEST_PAGE.to_string());
         loop {
             let paging = [("limit", Some(limit.as_str())), ("cursor", cursor.as_deref())];
             let (items, next) = split(self.get(&[list], &[query, &paging].concat())?);
             all.extend(items);
-            cursor = next;
+            cursor = next.map(|next| next.0);
             if cursor.is_none() {
                 return Ok(all);
             }
@@ -124,4 +124,10 @@ impl Client {
         }
         response.json().map_err(reqwest::Error::without_url).with_context(stranger)
     }
+}
+
+/// Who the audit trail names.
+pub fn login_name() -> Option<String> {
+    let variables = ["SUDO_USER", "USER", "LOGNAME"].into_iter();
+    variables.filter_map(|name| std::env::var(name).ok()).find(|name| !name.is_empty())
 }

@@ -6,26 +6,8 @@ pub mod audit;
 pub mod ban;
 mod ban_file;
 pub mod case;
+mod case_report;
 mod client;
 mod instance;
+mod limits;
 pub mod usage;
-
-use clap::Args;
-
-use self::instance::Instance;
-use super::output;
-
-#[derive(Args)]
-struct Remote {
-    #[command(flatten)]
-    instance: Instance,
-    /// Print the report as JSON
-    #[arg(long, global = true)]
-    json: bool,
-}
-
-/// Who the audit trail names.
-fn login_name() -> Option<String> {
-    let variables = ["SUDO_USER", "USER", "LOGNAME"].into_iter();
-    variables.filter_map(|name| std::env::var(name).ok()).find(|name| !name.is_empty())
-}

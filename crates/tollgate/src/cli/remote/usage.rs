@@ -5,19 +5,19 @@ use serde_json::json;
 use tollgate_core::{algorithms::Rate, time::Period};
 
 use super::{
-    Remote,
-    account::{limit_changes, tier_and_rate},
-    account_report::describe_act,
-    login_name,
-    output::{note, print, print_json, printable, table, time},
+    case_report::describe_change,
+    client::login_name,
+    instance::RemoteArgs,
+    limits::{limit_changes, tier_and_rate},
 };
-use crate::admin::wire::{
-    ClientKind, Tier, {self},
+use crate::{
+    admin::wire::{ClientKind, TierView, UsageView},
+    cli::output::{note, print, print_json, printable, table, time},
 };
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("change").multiple(true)))]
-pub struct Usage {
+pub struct UsageCommand {
     /// An address, or a user's id
     #[arg(value_name = "ADDR|ID", value_parser = NonEmptyStringValueParser::new())]
     client: String,
@@ -29,11 +29,11 @@ pub struct Usage {
     reset: bool,
     /// Give an address a rate of its own for a tier, such as login=20/min; may be repeated
     #[arg(long, group = "change", value_name = "TIER=RATE", value_parser = tier_and_rate)]
-    #[arg(requires = "lasting", conflicts_with = "user")]
+    #[arg(requires = "duration", conflicts_with = "user")]
     limit: Vec<(String, Rate)>,
     /// How long those rates hold, such as 1h
     #[arg(long = "for", value_name = "TIME", requires = "limit")]
-    lasting: Option<Period>,
+    duration: Option<Period>,
     /// Put an address back on the policy's rate for a tier; may be repeated
     #[arg(long, group = "change", value_name = "TIER", conflicts_with = "user")]
     remove_limit: Vec<String>,
@@ -41,19 +41,20 @@ pub struct Usage {
     #[arg(long, value_name = "TEXT", requires = "change")]
     reason: Option<String>,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl Usage {
+impl UsageCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        let (api, by) = (self.remote.instance.client()?, login_name());
+        let (api, by) = (self.remote.client()?, login_name());
         let (path, kind) = (["usage", "-"], ("kind", self.user.then_some("user")));
         let id = ("id", Some(self.client.as_str()));
         let limits = limit_changes(&self.limit, &self.remove_limit)?;
 
-        let usage: wire::Usage = if !limits.is_empty() {
-            let lasting = self.lasting.map(|period| period.to_string());
-            let body = json!({ "limits": limits, "for": lasting, "reason": self.reason, "by": by });
+        let usage: UsageView = if !limits.is_empty() {
+            let duration = self.duration.map(|period| period.to_string());
+            let body =
+                json!({ "limits": limits, "for": duration, "reason": self.reason, "by": by });
             api.post(&["raises", "-"], &[id], &body)?
         } else if self.reset {
             api.delete(
@@ -70,7 +71,7 @@ impl Usage {
     }
 }
 
-fn describe(usage: &wire::Usage, was_reset: bool) -> String {
+fn describe(usage: &UsageView, was_reset: bool) -> String {
     let kind = if usage.kind == ClientKind::User { "User" } else { "Address" };
     let done = if was_reset { " is reset." } else { "" };
     let mut lines = vec![format!("{kind} {}{done}", printable(&usage.client))];
@@ -78,7 +79,7 @@ fn describe(usage: &wire::Usage, was_reset: bool) -> String {
         lines.push(format!("Banned until {}, by the ban on {}", time(&ban.until), ban.address));
     }
     if let Some(suspension) = &usage.suspension {
-        lines.push(format!("Suspended {}", describe_act(&suspension.act)));
+        lines.push(format!("Suspended {}", describe_change(&suspension.change)));
     }
     lines.extend(usage.strikes.map(|strikes| format!("Strikes on this instance: {strikes}")));
     lines.push(String::new());
@@ -87,9 +88,11 @@ fn describe(usage: &wire::Usage, was_reset: bool) -> String {
     } else {
         table(["RULE", "TIER", "LIMIT", "USED", "LEFT", "RESETS IN"], usage.tiers.iter().map(row))
     });
-    lines.extend(usage.tiers.iter().filter_map(|Tier { tier, usual_rate, own_until, .. }| {
-        Some(format!("{tier} goes back to {usual_rate} at {}", time(own_until.as_ref()?)))
-    }));
+    lines.extend(usage.tiers.iter().filter_map(
+        |TierView { tier, usual_rate, own_until, .. }| {
+            Some(format!("{tier} goes back to {usual_rate} at {}", time(own_until.as_ref()?)))
+        },
+    ));
     if !usage.unlisted_rules.is_empty() {
         let rules = usage.unlisted_rules.join(", ");
         lines.push(format!(
@@ -99,7 +102,7 @@ fn describe(usage: &wire::Usage, was_reset: bool) -> String {
     lines.join("\n")
 }
 
-fn row(tier: &Tier) -> [String; 6] {
+fn row(tier: &TierView) -> [String; 6] {
     [
         tier.rule.clone(),
         tier.tier.clone(),

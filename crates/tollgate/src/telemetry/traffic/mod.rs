@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 pub use self::{
     recorder::Recorder,
-    refusal::{Cause, Refusal},
+    refusal::{Cause, Checked, Refusal},
     ring::{Missing, Refusals},
     sampler::{Sample, Sampler, Sender},
 };

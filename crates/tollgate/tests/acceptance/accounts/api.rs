@@ -73,7 +73,7 @@ fn details_a_suspension_and_the_audit_trail_are_shown() {
             ("Account", &ada),
             ("OwnLimit", &ada["limits"][0]),
             ("Suspension", &ada["suspension"]),
-            ("Mail", &ada["suspension"]["mail"]),
+            ("MailStatus", &ada["suspension"]["mail"]),
         ],
     );
     run("account reinstate ada");

@@ -46,7 +46,7 @@ fn a_case_is_read_noted_and_dismissed_for_good() {
             ("Case", &case),
             ("CaseSummary", &account(&site, "ada")["cases"][0]),
             ("Evidence", &case["evidence"]),
-            ("Act", &case["decision"]),
+            ("ChangeRecord", &case["decision"]),
             ("Note", &case["notes"][0]),
         ],
     );

@@ -1,6 +1,6 @@
 //! What `/v1` takes and answers.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs};
 
 use serde_json::{Value, json};
 
@@ -10,6 +10,8 @@ use crate::support::{
     site::{HIVE, Site},
 };
 
+const ORIGIN_ROUTES: [&str; 2] = ["/v1/site/tiers", "/v1/site/suspended"];
+
 #[test]
 fn the_description_has_exactly_the_routes_and_their_methods() {
     let site = Site::start(HIVE);
@@ -18,13 +20,40 @@ fn the_description_has_exactly_the_routes_and_their_methods() {
     // This answer is made from the routing table.
     let unknown = site.api("GET /v1/unknown").json();
     let routes = unknown["detail"].as_str().unwrap().split_once("are ").unwrap().1.split(", ");
+    let routes = routes.chain(ORIGIN_ROUTES);
     assert_eq!(BTreeSet::from_iter(routes), paths.keys().map(String::as_str).collect());
+    let origin_token = fs::read_to_string(site.launch.path("tollgate-state/site-token")).unwrap();
     for (path, operations) in paths {
-        let answer = site.api(&format!("PATCH {}", path.replace(['{', '}'], "")));
+        let line = format!("PATCH {}", path.replace(['{', '}'], ""));
+        let answer = if ORIGIN_ROUTES.contains(&path.as_str()) {
+            call(&line).bearer(origin_token.trim()).send(site.admin)
+        } else {
+            site.api(&line)
+        };
         answer.assert_problem(405, "PATCH");
         let allowed = answer.header("allow").unwrap().to_lowercase();
         let allowed: BTreeSet<_> = allowed.split(',').filter(|method| *method != "head").collect();
         assert_eq!(allowed, operations.as_object().unwrap().keys().map(String::as_str).collect());
+    }
+}
+
+#[test]
+fn every_operation_parameter_and_response_is_described() {
+    let description = Site::start(HIVE).api("GET /v1/openapi.json").json();
+    let is_text = |value: &Value| value.as_str().is_some_and(|text| !text.is_empty());
+    let mut ids = BTreeSet::new();
+    for (path, operations) in description["paths"].as_object().unwrap() {
+        for operation in operations.as_object().unwrap().values() {
+            assert!(ids.insert(operation["operationId"].as_str().unwrap()), "{path}");
+            assert!(is_text(&operation["summary"]), "{path}");
+            let parameters = operation["parameters"].as_array().unwrap();
+            for part in operation["responses"].as_object().unwrap().values().chain(parameters) {
+                assert!(is_text(&part["description"]), "{path}: {part}");
+            }
+            let in_path = parameters.iter().filter(|parameter| parameter["in"] == "path");
+            let named = path.split(['{', '}']).skip(1).step_by(2);
+            assert!(in_path.map(|parameter| &parameter["name"]).eq(named), "{path}");
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     refusals::POLICY,
-    rig::{BYSTANDER, CLIENT, column},
+    rig::{BYSTANDER, CLIENT, column, with_json},
 };
 use crate::support::{client::call, eventually, site::Site};
 
@@ -38,10 +38,27 @@ fn the_overview_and_the_policy_count_traffic_as_described() {
     assert_eq!(site.api("GET /v1/overview").json()["health"][2]["state"], "problem");
 
     let refusal = site.api("GET /v1/refusals").json()["refusals"][0].take();
+    let request = json!({ "method": "GET", "target": "/" });
+    let explain = with_json(call("POST /v1/explain").bearer(&site.admin_token()), &request);
+    let explanation = explain.send(site.admin).json();
+    for list in [&refusal["checks"], &explanation["charges"], &explanation["readings"][0]["rules"]]
+    {
+        assert!(list[0].is_object(), "an empty list would fit any schema");
+    }
+    let mut description = site.api("GET /v1/openapi.json").json();
+    // So that a field that is not described is an error too.
+    for schema in description["components"]["schemas"].as_object_mut().unwrap().values_mut() {
+        schema["unevaluatedProperties"] = false.into();
+    }
     let mut compiler = boon::Compiler::new();
-    compiler.add_resource("urn:api", site.api("GET /v1/openapi.json").json()).unwrap();
+    compiler.add_resource("urn:api", description).unwrap();
     let mut schemas = boon::Schemas::new();
-    for (name, answer) in [("Overview", overview), ("Policy", policy), ("Refusal", refusal)] {
+    for (name, answer) in [
+        ("Overview", overview),
+        ("Policy", policy),
+        ("Refusal", refusal),
+        ("Explanation", explanation),
+    ] {
         let schema = compiler.compile(&format!("urn:api#/components/schemas/{name}"), &mut schemas);
         schemas.validate(&answer, schema.unwrap()).unwrap();
     }

@@ -1,4 +1,4 @@
-import { get } from "../api.js";
+import { call } from "../api.js";
 import { filter } from "../forms.js";
 import { eventTable, PAGE_SIZE, pager, storeScope } from "../lists.js";
 import { card, empty, heading } from "../parts.js";
@@ -6,7 +6,9 @@ import { card, empty, heading } from "../parts.js";
 /** @type {import("../live.js").Page} */
 export async function audit(query) {
   const subject = query.get("subject");
-  const page = await get("audit", { subject, cursor: query.get("cursor"), limit: PAGE_SIZE });
+  const page = await call("GET /v1/audit", {
+    query: { subject, cursor: query.get("cursor"), limit: PAGE_SIZE },
+  });
   const none = subject ? `Nothing on record for ${subject}` : "Nothing on record yet";
   return [
     heading(

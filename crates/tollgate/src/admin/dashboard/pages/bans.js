@@ -1,6 +1,5 @@
-/** @import { Ban, Paged } from "../types.js" */
 import { ban, lift } from "../actions.js";
-import { get } from "../api.js";
+import { call } from "../api.js";
 import { clientLink, when } from "../format.js";
 import { filter } from "../forms.js";
 import { PAGE_SIZE, pager, storeScope } from "../lists.js";
@@ -9,11 +8,11 @@ import { badge, card, empty, heading, notice, table } from "../parts.js";
 /** @type {import("../live.js").Page} */
 export async function bans(query) {
   const address = query.get("address");
-  /** @type {Paged & {bans: Ban[], enforced: boolean}} */
-  const { bans, enforced, next_cursor } = await get(
-    "bans",
-    address ? { address } : { order: "newest", cursor: query.get("cursor"), limit: PAGE_SIZE },
-  );
+  const { bans, enforced, next_cursor } = await call("GET /v1/bans", {
+    query: address
+      ? { address }
+      : { order: "newest", cursor: query.get("cursor"), limit: PAGE_SIZE },
+  });
   const rows = table(bans, (ban) => ban.address, [
     ["Address", ({ address }) => clientLink({ id: address, kind: "address" })],
     ["Reason", ({ reason }) => reason, "wide"],

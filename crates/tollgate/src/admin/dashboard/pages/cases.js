@@ -1,6 +1,6 @@
-/** @import { Account, Case } from "../types.js" */
+/** @import { Case, CaseStatus } from "#api" */
 import { dismiss, suspend } from "../actions.js";
-import { accountPath, by, get, mayAct, send } from "../api.js";
+import { by, call, mayAct, ofAccount } from "../api.js";
 import { h } from "../dom.js";
 import { clientLink, count, date, route, when, words } from "../format.js";
 import { form, labelled, submit } from "../forms.js";
@@ -14,10 +14,12 @@ const STATUSES = ["open", "suspended", "dismissed", "all"];
 /** @type {import("../live.js").Page} */
 export async function cases(query) {
   const status = query.get("status") ?? "open";
-  const page = await get("cases", {
-    status: status === "all" ? null : status,
-    cursor: query.get("cursor"),
-    limit: PAGE_SIZE,
+  const page = await call("GET /v1/cases", {
+    query: {
+      status: status === "all" ? null : /** @type {CaseStatus} */ (status),
+      cursor: query.get("cursor"),
+      limit: PAGE_SIZE,
+    },
   });
   const none = status === "open" ? "Nothing to review" : "No such cases";
   return [
@@ -42,11 +44,9 @@ export async function cases(query) {
 
 /** @type {import("../live.js").Page} */
 export async function caseFile(query) {
-  const path = `cases/${encodeURIComponent(query.get("id") ?? "-")}`;
-  /** @type {Case} */
-  const found = await get(path);
-  /** @type {Account} */
-  const account = await get(accountPath(found.account));
+  const id = query.get("id") ?? "-";
+  const found = await call("GET /v1/cases/{id}", { path: { id } });
+  const account = await call("GET /v1/accounts/{id}", ofAccount(found.account));
   const { decision } = found;
   return [
     heading(
@@ -72,7 +72,7 @@ export async function caseFile(query) {
               ["Reason", decision.reason],
             ]),
           ),
-        card("Notes", storeScope(), notes(found), mayAct() && noteForm(path)),
+        card("Notes", storeScope(), notes(found), mayAct() && noteForm(id)),
         accountCard(account),
       ),
     ),
@@ -102,14 +102,15 @@ function notes({ notes }) {
   return h("ul", "rows", lines);
 }
 
-/** @param {string} path */
-const noteForm = (path) =>
+/** @param {string} id */
+const noteForm = (id) =>
   form(
     "new-note",
     labelled("New note", h("textarea", { name: "text", rows: 3, required: true })),
     submit("Add note", ""),
     async (value, element) => {
-      await send("POST", `${path}/notes`, { text: value("text"), by: by() });
+      const body = { text: value("text"), by: by() };
+      await call("POST /v1/cases/{id}/notes", { path: { id }, body });
       element.reset();
       await refresh();
     },

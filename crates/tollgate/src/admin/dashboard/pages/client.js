@@ -1,6 +1,7 @@
-/** @import { Account, AuditEvent, Ban, Client, Refusal, Tier, Usage } from "../types.js" */
+/** @import { Account, Ban, Tier, Usage } from "#api" */
+/** @import { Client } from "../api.js" */
 import { ban, lift, raise, reset, restore, suspend } from "../actions.js";
-import { ApiError, accountPath, get, usagePath } from "../api.js";
+import { ApiError, call, ofAccount, ofClient } from "../api.js";
 import { gauge } from "../charts.js";
 import { h } from "../dom.js";
 import { count, duration, plural, route, when } from "../format.js";
@@ -22,7 +23,7 @@ export async function client(query) {
   /** @type {Usage} */
   let usage;
   try {
-    usage = await get(usagePath(client));
+    usage = await call("GET /v1/usage/{client}", ofClient(client));
   } catch (error) {
     const isRange = !isUser && client.id.includes("/");
     if (!(isRange && error instanceof ApiError && error.status === 400)) throw error;
@@ -31,11 +32,10 @@ export async function client(query) {
     return null;
   }
   const name = usage.client;
-  /** @type {[{refusals: Refusal[]}, {events: AuditEvent[]}, Account | null]} */
   const [{ refusals }, { events }, account] = await Promise.all([
-    get("refusals", { client: name, kind: client.kind, limit: 5 }),
-    get("audit", { subject: name, limit: 10 }),
-    isUser ? get(accountPath(name)) : null,
+    call("GET /v1/refusals", { query: { client: name, kind: client.kind, limit: 5 } }),
+    call("GET /v1/audit", { query: { subject: name, limit: 10 } }),
+    isUser ? call("GET /v1/accounts/{id}", ofAccount(name)) : null,
   ]);
   const strikes =
     usage.strikes && `${plural(usage.strikes, "strike")} toward a ban on this instance`;

@@ -1,7 +1,7 @@
 // The form that says what the policy would make of a request.
 
-/** @import { Explained, Sample } from "../types.js" */
-import { send } from "../api.js";
+/** @import { Explanation, SampleResponse } from "#api" */
+import { call } from "../api.js";
 import { h, patch } from "../dom.js";
 import { prose } from "../format.js";
 import { field, form, labelled, submit } from "../forms.js";
@@ -28,7 +28,7 @@ export function explainer() {
   ];
   const question = form("explain", fields, submit("Explain"), async (value) => {
     patch(result, hint());
-    const answer = await send("POST", "explain", {
+    const body = {
       method: value("method").toUpperCase(),
       target: value("target"),
       headers: value("headers")
@@ -37,16 +37,16 @@ export function explainer() {
       peer: value("peer") || undefined,
       user: value("user") || undefined,
       body: value("body") || undefined,
-    });
-    patch(result, explanation(answer));
+    };
+    patch(result, explanation(await call("POST /v1/explain", { body })));
   });
   const both = h("div", { class: "columns explainer", "data-keep": true }, question, result);
   return card("Explain a request", "Spends no quota", both);
 }
 
-/** @param {Explained} explained */
+/** @param {Explanation} explained */
 function explanation({ outcome, notes, readings, charges, client, first, refusal }) {
-  const fates = readings.flatMap(({ method, host, path, origin, rules }) => [
+  const matches = readings.flatMap(({ method, host, path, origin, rules }) => [
     h("h3", "", "Read as ", code(`${method} ${host ?? ""}${path}`), aside(origin)),
     h(
       "ul",
@@ -65,7 +65,7 @@ function explanation({ outcome, notes, readings, charges, client, first, refusal
       prose(outcome),
       notes.map((note) => h("p", "", prose(note))),
     ]),
-    fates,
+    matches,
     costs.length > 0 && [h("h3", "", "Charges"), h("ul", "rows", costs)],
     h("h3", "", "Address"),
     derivationSteps(client),
@@ -74,7 +74,7 @@ function explanation({ outcome, notes, readings, charges, client, first, refusal
   ];
 }
 
-/** @param {string} title @param {Sample} answer */
+/** @param {string} title @param {SampleResponse} answer */
 function sample(title, { status, headers, body }) {
   const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
   const text = [status, ...lines, body && `\n${body}`].filter(Boolean).join("\n");

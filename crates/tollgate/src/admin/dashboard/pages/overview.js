@@ -1,21 +1,20 @@
-/** @import { Outcome, Overview, Refusal, TopClient } from "../types.js" */
+/** @import { Overview, Refusal, TopClient, TotalTraffic } from "#api" */
 /** @import { Child } from "../dom.js" */
-import { get } from "../api.js";
+import { call } from "../api.js";
 import { chart, legend, sparkline } from "../charts.js";
 import { h } from "../dom.js";
 import { clientLink, compact, count, plural, prose, route, sum, when, words } from "../format.js";
 import { refusalTable, storeScope, THIS_INSTANCE } from "../lists.js";
 import { aside, badge, card, empty, heading, notice, table, tabs } from "../parts.js";
 
-const PERIODS = ["5", "15", "60"];
+const PERIODS = /** @type {const} */ ([5, 15, 60]);
 
 /** @type {import("../live.js").Page} */
 export async function overview(query) {
-  const minutes = PERIODS.find((period) => period === query.get("minutes")) ?? "5";
-  /** @type {[Overview, {refusals: Refusal[]}]} */
+  const minutes = PERIODS.find((period) => String(period) === query.get("minutes")) ?? 5;
   const [data, { refusals }] = await Promise.all([
-    get("overview", { minutes }),
-    get("refusals", { limit: 50 }),
+    call("GET /v1/overview", { query: { minutes } }),
+    call("GET /v1/refusals", { query: { limit: 50 } }),
   ]);
   const { instance } = data;
   const topScope = data.estimated ? `${THIS_INSTANCE}, estimated` : THIS_INSTANCE;
@@ -69,7 +68,7 @@ function onePerClient(refusals) {
 
 /** @param {Overview} data */
 function figures({ total, counts }) {
-  const of = (/** @type {Outcome} */ name) => sum(total[name]);
+  const of = (/** @type {keyof TotalTraffic} */ name) => sum(total[name]);
   const all = of("allowed") + of("refused") + of("shadow_refused") + of("blocked");
   const refused = of("refused") + of("blocked");
   /** @param {string} page @param {string} name @param {number} value @param {string} detail */

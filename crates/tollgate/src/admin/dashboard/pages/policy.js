@@ -1,5 +1,5 @@
-/** @import { Policy, Rule } from "../types.js" */
-import { get } from "../api.js";
+/** @import { Rule } from "#api" */
+import { call } from "../api.js";
 import { h } from "../dom.js";
 import { count, prose, sum, when, words } from "../format.js";
 import { THIS_INSTANCE } from "../lists.js";
@@ -8,9 +8,10 @@ import { explainer } from "./explain.js";
 
 /** @type {import("../live.js").Page} */
 export async function policy() {
-  /** @type {Policy} */
-  const { file, mode, loaded_at, last_reload, warnings, site_tiers, rules, watches } =
-    await get("policy");
+  const { file, mode, loaded_at, last_reload, warnings, site_tiers, rules, watches } = await call(
+    "GET /v1/policy",
+    {},
+  );
   const siteTiers = Object.entries(site_tiers);
   return [
     heading(
@@ -38,7 +39,7 @@ export async function policy() {
         table(watches, ({ name }) => name, [
           ["Watch", ({ name }) => h("strong", "", name)],
           ["Matches", ({ match }) => patterns(match), "wide"],
-          ["Kind", ({ kind }) => words(kind)],
+          ["Kind", ({ kind }) => kind && words(kind)],
           [
             "Then",
             ({ suspends }) =>

@@ -1,5 +1,6 @@
-/** @import { Check, Client, Refusal } from "../types.js" */
-import { ApiError, get } from "../api.js";
+/** @import { Check, Refusal } from "#api" */
+/** @import { Client } from "../api.js" */
+import { ApiError, call } from "../api.js";
 import { gauge } from "../charts.js";
 import { h } from "../dom.js";
 import { clientLink, date, duration, plural, prose, route, when } from "../format.js";
@@ -21,7 +22,7 @@ import {
 /** @type {import("../live.js").Page} */
 export async function refusals(query) {
   const client = query.get("client");
-  const { refusals } = await get("refusals", { client, limit: 100 });
+  const { refusals } = await call("GET /v1/refusals", { query: { client, limit: 100 } });
   return [
     heading(
       "Refusals",
@@ -45,7 +46,7 @@ export async function refusals(query) {
 export async function refusal(query) {
   const id = query.get("id") ?? "";
   try {
-    return explain(await get(`refusals/${encodeURIComponent(id)}`), id);
+    return explain(await call("GET /v1/refusals/{id}", { path: { id } }), id);
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404)) throw error;
     const asAccount = linkButton("Look it up as an account", route("client", { id, kind: "user" }));

@@ -1,9 +1,7 @@
 //! The file in the state folder that tells commands where an instance listens.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     path::{Path, PathBuf},
 };
@@ -15,14 +13,14 @@ use super::access::{read, write};
 const ADDRESS_FILE: &str = "admin-address";
 
 /// Tells commands where the admin listener is, until it is dropped.
-pub struct Signpost {
+pub struct AdminAddressFile {
     path: PathBuf,
     /// The lock ends with the process, even one that is killed and leaves the file behind.
     _locked: File,
 }
 
-impl Signpost {
-    pub fn put_up(state_dir: &Path, bound: &Listen) -> anyhow::Result<Self> {
+impl AdminAddressFile {
+    pub fn create(state_dir: &Path, bound: &Listen) -> anyhow::Result<Self> {
         let address = match bound {
             Listen::Unix(path) => Listen::Unix(std::path::absolute(path)?),
             Listen::Tcp(address) => Listen::Tcp(connectable(*address)),
@@ -42,7 +40,7 @@ impl Signpost {
     }
 }
 
-impl Drop for Signpost {
+impl Drop for AdminAddressFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

@@ -9,7 +9,7 @@ use tollgate_core::time::{HOUR, MINUTE, Millis};
 
 use crate::telemetry::{Sample, Sender};
 
-/// A table of this size is cut down to its leaders.
+/// A table of this size is cut down to its top clients.
 const MOST_CLIENTS: usize = 8192;
 /// How many of each kind are kept in the current minute, and in one that is over.
 const KEPT: usize = 1024;
@@ -17,40 +17,40 @@ const KEPT_FOR_GOOD: usize = 200;
 const RANKED: usize = 10;
 
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct RequestCounts {
     pub requests: u64,
     pub refused: u64,
 }
 
 #[derive(Default)]
-struct Table {
+struct MinuteTable {
     minute: u64,
-    clients: HashMap<Sender, Tally>,
+    clients: HashMap<Sender, RequestCounts>,
     is_estimated: bool,
 }
 
 /// Oldest first.
 #[derive(Default)]
-pub struct Leaders(VecDeque<Table>);
+pub struct TopClients(VecDeque<MinuteTable>);
 
 pub struct Ranking {
-    pub busiest: Vec<(Sender, Tally)>,
-    pub most_refused: Vec<(Sender, Tally)>,
+    pub busiest: Vec<(Sender, RequestCounts)>,
+    pub most_refused: Vec<(Sender, RequestCounts)>,
     pub is_estimated: bool,
 }
 
-impl Table {
-    fn add(&mut self, sender: Sender, more: Tally) {
-        let tally = self.clients.entry(sender).or_default();
-        tally.requests += more.requests;
-        tally.refused += more.refused;
+impl MinuteTable {
+    fn add(&mut self, sender: Sender, more: RequestCounts) {
+        let counts = self.clients.entry(sender).or_default();
+        counts.requests += more.requests;
+        counts.refused += more.refused;
     }
 
-    fn top(&self, count: usize, by: fn(&Tally) -> u64) -> Vec<(Sender, Tally)> {
-        let mut all: Vec<_> = self.clients.iter().filter(|(_, tally)| by(tally) > 0).collect();
+    fn top(&self, count: usize, by: fn(&RequestCounts) -> u64) -> Vec<(Sender, RequestCounts)> {
+        let mut all: Vec<_> = self.clients.iter().filter(|(_, counts)| by(counts) > 0).collect();
         // The sender settles ties, so that a list does not shuffle between two looks.
-        all.sort_unstable_by_key(|(sender, tally)| (Reverse(by(tally)), sender.rank()));
-        all.into_iter().take(count).map(|(sender, tally)| (sender.clone(), *tally)).collect()
+        all.sort_unstable_by_key(|(sender, counts)| (Reverse(by(counts)), sender.rank()));
+        all.into_iter().take(count).map(|(sender, counts)| (sender.clone(), *counts)).collect()
     }
 
     fn cut_down(&mut self, count: usize) {
@@ -62,18 +62,21 @@ impl Table {
     }
 }
 
-impl Leaders {
+impl TopClients {
     pub fn add(&mut self, samples: Vec<Sample>, now: Millis) {
         let minute = now / MINUTE;
         if self.0.back().is_none_or(|last| last.minute < minute) {
             self.0.back_mut().into_iter().for_each(|last| last.cut_down(KEPT_FOR_GOOD));
             self.0.retain(|table| table.minute + HOUR / MINUTE >= minute);
-            self.0.push_back(Table { minute, ..Table::default() });
+            self.0.push_back(MinuteTable { minute, ..MinuteTable::default() });
         }
         let table = self.0.back_mut().expect("just added");
         for Sample { sender, weight, is_refused, .. } in samples {
             let requests = u64::from(weight);
-            table.add(sender, Tally { requests, refused: if is_refused { requests } else { 0 } });
+            table.add(
+                sender,
+                RequestCounts { requests, refused: if is_refused { requests } else { 0 } },
+            );
             table.is_estimated |= weight > 1;
             if table.clients.len() >= MOST_CLIENTS {
                 table.cut_down(KEPT);
@@ -83,9 +86,9 @@ impl Leaders {
 
     /// From the start of the minute that has the Unix time `since`.
     pub fn ranking(&self, since: Millis) -> Ranking {
-        let mut sum = Table::default();
+        let mut sum = MinuteTable::default();
         for table in self.0.iter().filter(|table| table.minute >= since / MINUTE) {
-            table.clients.iter().for_each(|(sender, tally)| sum.add(sender.clone(), *tally));
+            table.clients.iter().for_each(|(sender, counts)| sum.add(sender.clone(), *counts));
             sum.is_estimated |= table.is_estimated;
         }
         Ranking {
@@ -103,20 +106,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn leaders_stand_out_from_a_crowd_in_bounded_memory() {
+    fn top_clients_stand_out_from_a_crowd_in_bounded_memory() {
         let sample = |client, is_refused| Sample {
             sender: Sender::Address(Key::V4(client)),
             weight: 1,
             is_refused,
             took: Default::default(),
         };
-        let mut leaders = Leaders::default();
+        let mut top = TopClients::default();
         let crowd = (100..30_100).map(|n| if n % 100 == 0 { 99_999 } else { n });
-        leaders.add(crowd.map(|n| sample(n, false)).chain([sample(7, true)]).collect(), 0);
-        assert!(leaders.0[0].clients.len() < MOST_CLIENTS);
-        leaders.add(Vec::new(), MINUTE);
-        let ranking = leaders.ranking(0);
+        top.add(crowd.map(|n| sample(n, false)).chain([sample(7, true)]).collect(), 0);
+        assert!(top.0[0].clients.len() < MOST_CLIENTS);
+        top.add(Vec::new(), MINUTE);
+        let ranking = top.ranking(0);
         assert_eq!((ranking.busiest[0].1.requests, ranking.most_refused.len()), (300, 1));
-        assert!(ranking.is_estimated && leaders.ranking(MINUTE).busiest.is_empty());
+        assert!(ranking.is_estimated && top.ranking(MINUTE).busiest.is_empty());
     }
 }

@@ -57,7 +57,9 @@ fn check(error: &PolicyError, text: &str) {
 
 /// This plans the request, counts it, and writes the policy's responses.
 fn explain(policy: &Policy, request: &OwnedRequest) {
-    serde_json::to_string(&policy.explain(&request.request(), None, NOW, |_| {})).unwrap();
+    let client = policy.clients().identify(request.peer, &request.headers);
+    let matched = policy.match_rules(&request.request(), client, None);
+    serde_json::to_string(&policy.explain(&request.request(), None, matched, NOW)).unwrap();
 }
 
 fn scenarios(text: &str) {

@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let planned = within((1 << 20) + 1024 * bytes.len(), || matched(policy, &sent.request()));
         let Ok(whole) = planned else { continue };
         assert!(!whole.checks.is_empty(), "it passes uncounted");
-        policy.explain(&sent.request(), None, NOW, |_| {});
+        policy.explain(&sent.request(), None, Ok(whole.clone()), NOW);
         asks_for_the_body_that_matters(policy, &sent.request(), &whole);
 
         let mut overriding = sent.clone();

@@ -38,6 +38,6 @@ fn read(limiter: &Limiter, ids: std::ops::Range<u32>) {
     for id in ids {
         let mut sent = OwnedRequest::new("GET", &format!("/cvs/{id}")).unwrap();
         sent.add_header("x-api-key", &"0123456789abcdef".repeat(2)).unwrap();
-        assert!(!block_on(limiter.decide(&sent.request())).unwrap().verdict.is_refused());
+        assert!(!block_on(limiter.decide(&sent.request())).unwrap().is_refused());
     }
 }

@@ -159,6 +159,7 @@ impl Builder {
             registry: registry.clone(),
             vouches: VouchCache::new(),
             watcher: Watcher::default(),
+            latest: Default::default(),
         };
         let engine = ArcSwap::from_pointee(Engine::new(
             site_tiers::applied(&self.policy, &registry),

@@ -70,7 +70,7 @@ pub use self::{
     accounts::{AccountUpdate, MAIL_TIMEOUT, MailFailure, MailState},
     adapters::direct::{Checking, RuleError, RuleHandle, Subject},
     admission::{
-        Decision, Engine, Explained,
+        Admission, BodySource, Engine, Explained, Overrides,
         caller::Caller,
         key_set::KeySet,
         stats::{RuleOutcome, Stats},

@@ -8,7 +8,8 @@ use tokio::sync::watch;
 use tollgate_core::{BadRequest, Policy, Request, config::settings, time::Millis};
 
 use crate::{
-    Builder, Clock, Decision, Duty, Engine, PolicyFile, StartError, StateError, StoreStatus,
+    Admission, Builder, Clock, Duty, Engine, Overrides, PolicyFile, StartError, StateError,
+    StoreStatus,
     memory::MemoryStore,
     redis::{
         Link, {self},
@@ -81,11 +82,13 @@ impl Limiter {
         self.0.clock.unix_now()
     }
 
-    /// Decides a request now, and charges it if it passes.
-    pub async fn decide(&self, request: &Request<'_>) -> Result<Decision, BadRequest> {
-        let engine = self.engine();
-        let client = engine.policy().clients().identify(request.peer, request.headers);
-        engine.decide(request, client, self.0.clock.now()).await
+    /// Decides a request whose whole body is at hand, and charges it if it passes.
+    pub async fn decide(&self, request: &Request<'_>) -> Result<Admission, BadRequest> {
+        let request =
+            Request { has_body: request.has_body || !request.body.is_empty(), ..*request };
+        let mut admission = Admission::new(self.engine(), &request);
+        admission.decide(&request, &mut { request.body }, Overrides::NONE).await?;
+        Ok(admission)
     }
 
     /// Puts a new policy in force. Counters are kept by rule name, and a changed limit applies at
@@ -134,7 +137,7 @@ impl Limiter {
             previous.lasting.clone(),
             Some(&previous),
         )));
-        previous.mark_replaced();
+        previous.replace_with(&self.engine());
         self.0.engine_changes.send_replace(());
         self.0.registry.changes.send_replace(());
     }

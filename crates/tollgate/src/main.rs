@@ -2,12 +2,15 @@
 
 mod admin;
 mod cli;
+mod frontends;
 mod integrations;
-mod proxy;
+mod local_engine;
+mod net;
 mod replay;
 mod server;
 mod telemetry;
 mod text;
+mod upstream;
 
 use std::process::ExitCode;
 

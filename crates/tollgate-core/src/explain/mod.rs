@@ -14,8 +14,7 @@ pub use self::{
     terms::{BanTerms, Example, PublicRoute, PublicRule, Terms},
 };
 use crate::{
-    Policy, Request,
-    identity::UserId,
+    BadRequest, Policy, Request,
     response::ResponseContext,
     rules::{Mode, RuleMatch},
     time::Millis,
@@ -39,13 +38,13 @@ pub struct Explanation {
 }
 
 impl Policy {
-    /// `adjust` may give the plan's checks an account's own limits.
+    /// Explains the result of [`match_rules`](Self::match_rules), or why there is none.
     pub fn explain(
         &self,
         request: &Request,
-        user: Option<UserId>,
+        user: Option<&str>,
+        matched: Result<RuleMatch, BadRequest>,
         unix_time: Millis,
-        adjust: impl FnOnce(&mut RuleMatch),
     ) -> Explanation {
         let client = self.clients.identify(request.peer, request.headers);
         let reply = ResponseContext {
@@ -55,7 +54,7 @@ impl Policy {
         };
         let mut explanation = Explanation {
             client: self.clients.derivation(request.peer, request.headers),
-            user: user.as_deref().map(str::to_owned),
+            user: user.map(str::to_owned),
             readings: self.fates(request, &client, user.is_some()),
             charges: Vec::new(),
             outcome: String::new(),
@@ -63,10 +62,7 @@ impl Policy {
             first: Sample::default(),
             refusal: None,
         };
-        let guarded = self.body_use(request, &client).and_then(|body_use| {
-            body_use.guard.map_or(Ok(()), |mut guard| guard.check(request.body))
-        });
-        let mut matched = match guarded.and_then(|()| self.match_rules(request, client, user)) {
+        let matched = match matched {
             Ok(matched) => matched,
             Err(why) => {
                 explanation.outcome = format!("It cannot be counted, and is turned away. {why}");
@@ -75,7 +71,6 @@ impl Policy {
                 return explanation;
             }
         };
-        adjust(&mut matched);
         if matched.checks.iter().any(|check| check.rule == self.preflight) {
             explanation.readings.iter_mut().for_each(|reading| reading.rules.clear());
         }

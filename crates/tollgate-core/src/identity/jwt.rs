@@ -7,13 +7,13 @@ use jsonwebtoken::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::UserId;
+use super::{Digest, UserId, digest};
 use crate::time::{Millis, SECOND};
 
 /// A token used the moment it is issued must not fail on an issuer whose clock runs ahead.
 const ISSUER_SKEW: Millis = 30 * SECOND;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Jwt {
     /// The configured secret or public key; empty with `jwks_url`.
     pub keys: JwtKeys,
@@ -53,7 +53,7 @@ impl Jwt {
         let token = token.split(is_foreign).next().unwrap_or_default();
         let header = jsonwebtoken::decode_header(token).map_err(|_| TokenError::Invalid)?;
         let mut named = keys
-            .0
+            .keys
             .iter()
             .filter(|key| key.id.is_none() || header.kid.is_none() || key.id == header.kid)
             .peekable();
@@ -102,7 +102,17 @@ impl Jwt {
 }
 
 #[derive(Clone, Default)]
-pub struct JwtKeys(Vec<VerifyingKey>);
+pub struct JwtKeys {
+    keys: Vec<VerifyingKey>,
+    /// Of the text that they were read from, since keys cannot be compared.
+    source: Digest,
+}
+
+impl PartialEq for JwtKeys {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
 
 #[derive(Clone)]
 struct VerifyingKey {
@@ -136,14 +146,17 @@ impl VerifyingKey {
 
 impl JwtKeys {
     pub(crate) fn from_secret(secret: &[u8]) -> Option<Self> {
-        Some(Self(vec![VerifyingKey::new(DecodingKey::from_secret(secret).ok()?)]))
+        Some(Self {
+            keys: vec![VerifyingKey::new(DecodingKey::from_secret(secret).ok()?)],
+            source: digest(secret),
+        })
     }
 
     pub(crate) fn from_pem(pem: &[u8]) -> Option<Self> {
         let key = DecodingKey::from_rsa_pem(pem)
             .or_else(|_| DecodingKey::from_ec_pem(pem))
             .or_else(|_| DecodingKey::from_ed_pem(pem));
-        Some(Self(vec![VerifyingKey::new(key.ok()?)]))
+        Some(Self { keys: vec![VerifyingKey::new(key.ok()?)], source: digest(pem) })
     }
 
     /// Reads a JSON Web Key Set, passing over the keys that cannot verify a signature.
@@ -159,16 +172,16 @@ impl JwtKeys {
         if keys.is_empty() {
             return Err("the key set has no RSA, EC or EdDSA signing key".to_owned());
         }
-        Ok(Self(keys))
+        Ok(Self { keys, source: digest(json) })
     }
 
     pub(crate) fn fit(&self, algorithm: Algorithm) -> bool {
-        self.0.iter().all(|key| key.key.family() == algorithm.family())
+        self.keys.iter().all(|key| key.key.family() == algorithm.family())
     }
 }
 
 impl std::fmt::Debug for JwtKeys {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "JwtKeys({} keys)", self.0.len())
+        write!(f, "JwtKeys({} keys)", self.keys.len())
     }
 }

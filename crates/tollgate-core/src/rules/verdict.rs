@@ -34,14 +34,21 @@ impl Verdict {
         Self { matched, standings, named, ban: None, suspended: false }
     }
 
+    /// For a request that has not been put to any check.
+    #[inline]
+    pub fn undecided(client: Client) -> Self {
+        Self::uncounted(RuleMatch::empty(client, None))
+    }
+
     pub fn banned(client: Client, time_left: Millis) -> Self {
-        Self { ban: Some(time_left), ..Self::uncounted(RuleMatch::empty(client, None)) }
+        Self { ban: Some(time_left), ..Self::undecided(client) }
     }
 
     pub fn suspended(client: Client, user: UserId) -> Self {
         Self { suspended: true, ..Self::uncounted(RuleMatch::empty(client, Some(user))) }
     }
 
+    #[inline]
     fn uncounted(matched: RuleMatch) -> Self {
         Self { matched, standings: Standings::new(), named: None, ban: None, suspended: false }
     }
@@ -50,6 +57,12 @@ impl Verdict {
     #[inline]
     pub fn matched(&self) -> &RuleMatch {
         &self.matched
+    }
+
+    /// The client that sent the request.
+    #[inline]
+    pub fn client(&self) -> &Client {
+        &self.matched.client
     }
 
     /// The store's answer to each check.

@@ -14,7 +14,9 @@ fn explain(
     let mut request = OwnedRequest::new(method, target).unwrap();
     request.set_peer(peer).unwrap();
     headers.iter().for_each(|line| request.add_header_line(line).unwrap());
-    policy.explain(&request.request(), user.map(Into::into), 1_800_000_000_000, |_| {})
+    let client = policy.clients().identify(request.peer, &request.headers);
+    let matched = policy.match_rules(&request.request(), client, user.map(Into::into));
+    policy.explain(&request.request(), user, matched, 1_800_000_000_000)
 }
 
 fn site() -> Policy {

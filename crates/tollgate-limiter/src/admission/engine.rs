@@ -1,26 +1,24 @@
-//! One policy bound to its counters: the path that every request takes.
+//! One policy bound to its counters.
 
 use std::{
     net::IpAddr,
-    num::NonZeroU32,
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
-use http::{HeaderMap, StatusCode};
-
+use parking_lot::Mutex;
 use tollgate_core::{
-    BadRequest, Policy, Request, Verdict,
-    identity::{Client, Jwt, OriginIdentity},
-    rules::{Check, Mode, RuleMatch},
+    Policy, Request, Verdict,
+    identity::Jwt,
+    rules::{Check, RuleMatch},
     time::Millis,
 };
 
-use super::{Decision, sender::Sender, vouch_cache::VouchCache};
+use super::vouch_cache::VouchCache;
 use crate::{
-    Caller, Clock, ConcurrencyPermits, KeySet, RuleOutcome, Stats, TableUsage,
+    Clock, ConcurrencyPermits, KeySet, Stats, TableUsage,
     memory::{MemoryStore, Tables},
     redis::{Link, SharedStore},
     registry::Registry,
@@ -32,9 +30,11 @@ pub(crate) struct SharedState {
     pub registry: Arc<Registry>,
     pub vouches: VouchCache,
     pub watcher: Watcher,
+    /// The engine in force, once there has been a reload.
+    pub latest: Mutex<Weak<Engine>>,
 }
 
-/// A reload makes a new engine. A request keeps the one that it started with.
+/// A policy bound to its counters. A reload makes a new engine.
 pub struct Engine {
     policy: Policy,
     pub(crate) clock: Clock,
@@ -42,7 +42,7 @@ pub struct Engine {
     pub(crate) tables: Arc<Tables>,
     pub(crate) shared: Option<SharedStore>,
     pub(crate) lasting: Arc<SharedState>,
-    key_set: Option<KeySet>,
+    key_set: Option<Arc<KeySet>>,
     /// In the order of the policy's rules.
     stats: Vec<Arc<Stats>>,
     replaced: AtomicBool,
@@ -58,23 +58,22 @@ impl Engine {
         previous: Option<&Self>,
     ) -> Self {
         let stats_of = |name: &str| Some(previous?.stats[previous?.position(name)?].clone());
-        let fetched_keys = |jwt: &Jwt| {
-            let same_url = previous?.policy.auth().jwt.as_ref()?.jwks_url.as_ref()?
-                == jwt.jwks_url.as_ref()?;
-            previous?.key_set.as_ref().filter(|_| same_url).map(KeySet::keys)
+        let earlier_keys = || previous?.policy.auth().jwt.as_ref().zip(previous?.key_set.as_ref());
+        let key_set = |jwt: &Jwt| match earlier_keys() {
+            Some((earlier, keys)) if earlier == jwt => keys.clone(),
+            // The fetched keys still hold, but the tokens were verified by other settings.
+            Some((earlier, keys)) if jwt.jwks_url.is_some() && earlier.jwks_url == jwt.jwks_url => {
+                Arc::new(KeySet::new(keys.keys()))
+            }
+            _ => Arc::new(KeySet::new(jwt.keys.clone())),
         };
-        let keys = policy
-            .auth()
-            .jwt
-            .as_ref()
-            .map(|jwt| fetched_keys(jwt).unwrap_or_else(|| jwt.keys.clone()));
         let tables = Arc::new(memory.bind(&policy, clock.now()));
         Self {
             clock: clock.clone(),
             shared: link.map(|link| link.bind(&policy, tables.clone())),
             tables,
             lasting,
-            key_set: keys.map(KeySet::new),
+            key_set: policy.auth().jwt.as_ref().map(key_set),
             stats: policy
                 .rules()
                 .iter()
@@ -95,7 +94,7 @@ impl Engine {
 
     /// `None` without `[auth.jwt]`.
     pub fn key_set(&self) -> Option<&KeySet> {
-        self.key_set.as_ref()
+        self.key_set.as_deref()
     }
 
     /// The counts of the rule at this position in [`Policy::rules`], which carry over reloads.
@@ -113,91 +112,18 @@ impl Engine {
         self.replaced.load(Relaxed)
     }
 
-    pub(crate) fn mark_replaced(&self) {
+    pub(crate) fn replace_with(&self, successor: &Arc<Self>) {
+        *self.lasting.latest.lock() = Arc::downgrade(successor);
         self.replaced.store(true, Relaxed);
+    }
+
+    /// The engine in force, if that is no longer this one.
+    pub(super) fn successor(&self) -> Option<Arc<Self>> {
+        self.is_replaced().then(|| self.lasting.latest.lock().upgrade())?
     }
 
     pub(crate) fn position(&self, rule_name: &str) -> Option<usize> {
         self.policy.rules().iter().position(|rule| rule.name == rule_name)
-    }
-
-    /// Decides a request at `now` on this engine's clock, and charges it if it passes.
-    pub fn decide(
-        &self,
-        request: &Request<'_>,
-        client: Client,
-        now: Millis,
-    ) -> impl Future<Output = Result<Decision, BadRequest>> {
-        self.decide_as(request, client, None, now)
-    }
-
-    /// The same, for a request whose user the application may already know.
-    pub fn decide_as(
-        &self,
-        request: &Request<'_>,
-        client: Client,
-        caller: Option<&Caller>,
-        now: Millis,
-    ) -> impl Future<Output = Result<Decision, BadRequest>> {
-        self.decide_costing(request, client, caller, NonZeroU32::MIN, now)
-    }
-
-    /// The same, for a request that counts as `cost` requests.
-    pub async fn decide_costing(
-        &self,
-        request: &Request<'_>,
-        client: Client,
-        caller: Option<&Caller>,
-        cost: NonZeroU32,
-        now: Millis,
-    ) -> Result<Decision, BadRequest> {
-        let vouch = self.policy.auth().vouch.as_ref().filter(|_| caller.is_none());
-        let Sender { user, has_token, mut pending } =
-            match self.sender(request, &client, caller, vouch, now) {
-                Ok(sender) => sender,
-                Err(barred) => return Ok(barred.verdict(client).into()),
-            };
-        let mut matched = self.policy.match_rules(request, client, user)?;
-        self.adjust(&mut matched, caller, cost);
-        let mut permits = None;
-        let mut verdict = self.count(matched, &mut permits, now).await;
-        if let Some(pending) = pending.as_mut().filter(|pending| pending.is_newcomer()) {
-            Box::pin(self.receive_newcomer(request, &mut verdict, pending, &mut permits, now))
-                .await;
-        }
-        if vouch.is_some() {
-            self.note_spender(&verdict);
-        }
-        self.record(&verdict);
-        if verdict.is_refused() {
-            self.strike(&verdict, now);
-            return Ok(verdict.into());
-        }
-        if verdict.matched().user.is_some() {
-            self.watch(request, &verdict, has_token, now);
-        }
-        let may_refund = |check: &Check| !self.policy.rules()[check.rule].refund_on.is_empty();
-        if verdict.matched().checks.iter().any(may_refund) {
-            pending.get_or_insert_default();
-        }
-        Ok(Decision { verdict, pending, permits })
-    }
-
-    /// Takes in the head of the origin's response: refunds by its status, and hears whose the
-    /// request was. If the decision is refused afterwards, the response must be withheld.
-    pub async fn settle(&self, decision: &mut Decision, status: StatusCode, headers: &HeaderMap) {
-        let Some(pending) = decision.pending.take() else { return };
-        if let Some(vouch) = &self.policy.auth().vouch {
-            self.hear_origin(vouch, decision, *pending, status, OriginIdentity::on(headers)).await;
-        }
-        let verdict = &mut decision.verdict;
-        if !verdict.is_refused() && !verdict.matched().hides_status {
-            let is_due = |check: &Check| {
-                !check.is_permit && self.policy.rules()[check.rule].refund_on.contains(status)
-            };
-            self.refund(verdict, is_due).await;
-            verdict.note_refund(&self.policy, is_due);
-        }
     }
 
     #[inline]
@@ -245,44 +171,12 @@ impl Engine {
         }
     }
 
-    fn strike(&self, verdict: &Verdict, now: Millis) {
-        if self.policy.ban().after.is_some()
-            && let Some((address, _)) = verdict.strike(&self.policy)
-        {
-            self.strike_at(address, now);
-        }
-    }
-
     #[cold]
     #[inline(never)]
     pub(crate) fn strike_at(&self, address: IpAddr, now: Millis) {
         let (ban, clients) = (self.policy.ban(), self.policy.clients());
         if ban.after.is_some() && !clients.is_protected(address) {
             self.lasting.registry.strike(clients.network(address), ban, self.clock.unix_time(now));
-        }
-    }
-
-    pub(super) fn record(&self, verdict: &Verdict) {
-        for (check, standing) in verdict.checks() {
-            let rule = &self.policy.rules()[check.rule];
-            // A rule with a limit and places has one outcome for the two.
-            if check.is_permit && !rule.limits.is_empty() {
-                continue;
-            }
-            let is_refused = standing.refused
-                || rule.concurrency.is_some()
-                    && verdict.checks().any(|(other, standing)| {
-                        standing.refused && other.rule == check.rule && other.key == check.key
-                    });
-            self.stats[check.rule].record(match (is_refused, rule.mode) {
-                (true, Mode::Enforce) => RuleOutcome::Refused,
-                (true, _) => RuleOutcome::ShadowRefused,
-                (false, _) if verdict.is_refused() => RuleOutcome::RefusedElsewhere,
-                (false, _) => RuleOutcome::Allowed,
-            });
-        }
-        if let Some(rule) = verdict.matched().exempted_by {
-            self.stats[rule].record(RuleOutcome::Exempt);
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tollgate_core::{Request, explain::Explanation, time::seconds};
 
-use super::Engine;
+use super::{Admission, Engine, Overrides};
 
 #[derive(Debug, Serialize)]
 pub struct Explained {
@@ -17,10 +17,10 @@ impl Engine {
     /// What would become of a request from a client with a fresh quota. It spends nothing. `user`
     /// stands in for a credential.
     pub fn explain(&self, request: &Request, user: Option<&str>) -> Explained {
-        let (now, auth) = (self.clock.now(), &self.policy().auth());
-        let client = self.policy().clients().identify(request.peer, request.headers);
+        let mut admission = Admission::new(self, request);
+        let (client, now, auth) = (*admission.client(), admission.decided_at, self.policy().auth());
         let mut user = user.map(Into::into).or_else(|| self.verified_user(request, &client, now).0);
-        let pending =
+        let unconfirmed =
             auth.vouch.as_ref().and_then(|vouch| self.recognise(vouch, request, &mut user, now));
 
         let mut notes = Vec::new();
@@ -36,16 +36,18 @@ impl Engine {
         if user.is_none() && request.headers.contains_key(http::header::AUTHORIZATION) {
             notes.push("The Authorization header proves no user: it is wrong or expired, or its key is not at hand.".to_owned());
         }
-        if user.is_none() && pending.is_some_and(|pending| pending.is_newcomer()) {
+        if user.is_none() && unconfirmed.is_some_and(|unconfirmed| unconfirmed.is_newcomer()) {
             notes.push(
                 "If the origin vouches for the credential, the charge moves to that user."
                     .to_owned(),
             );
         }
-        let adjust = |matched: &mut _| self.apply_own_limits(matched);
-        Explained {
-            explanation: self.policy().explain(request, user, self.clock.unix_time(now), adjust),
-            notes,
-        }
+        let mut matched = admission
+            .check_body(request.body)
+            .and_then(|_| self.policy().match_rules(request, client, user.clone()));
+        matched.iter_mut().for_each(|matched| self.adjust(matched, Overrides::NONE));
+        let unix_time = self.clock.unix_time(now);
+        let explanation = self.policy().explain(request, user.as_deref(), matched, unix_time);
+        Explained { explanation, notes }
     }
 }

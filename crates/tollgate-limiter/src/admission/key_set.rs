@@ -41,7 +41,10 @@ impl KeySet {
 
     /// Takes a JSON Web Key Set. After an error, the old keys stay.
     pub fn replace(&self, jwks: &[u8]) -> Result<(), String> {
-        self.current.store(Verifier::new(JwtKeys::from_jwks(jwks)?));
+        let keys = JwtKeys::from_jwks(jwks)?;
+        if self.current.load().keys != keys {
+            self.current.store(Verifier::new(keys));
+        }
         Ok(())
     }
 
@@ -65,5 +68,44 @@ impl KeySet {
             Err(TokenError::Invalid) => {}
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jsonwebtoken::{EncodingKey, Header, encode};
+    use tollgate_core::Policy;
+
+    use crate::Limiter;
+
+    const SECRET: &str = "0123456789abcdef0123456789abcdef";
+
+    #[test]
+    fn verified_tokens_outlast_a_reload_unless_it_changes_how_they_are_verified() {
+        let policy = |jwt: &str, rate| {
+            let text =
+                format!("auth.jwt = {{ {jwt} }}\nrule = [{{ name = 'a', limit = '{rate}' }}]");
+            Policy::parse("policy", &text, &()).unwrap()
+        };
+        let claims = serde_json::json!({ "sub": "ann", "exp": 10 });
+        let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
+        let token = encode(&Header::default(), &claims, &key).unwrap();
+        let same = format!("secret = '{SECRET}'");
+        for (after, is_kept) in [
+            (same.clone(), true),
+            (format!("secret = 'another{SECRET}'"), false),
+            (format!("{same}, issuer = 'us'"), false),
+        ] {
+            let limiter = Limiter::rehearsal(policy(&same, "1/s"), 0);
+            let verifies = || {
+                let engine = limiter.engine();
+                let jwt = engine.policy().auth().jwt.as_ref().unwrap();
+                engine.key_set().unwrap().user(jwt, token.as_bytes(), 0).is_some()
+            };
+            assert!(verifies());
+            limiter.reload(policy(&after, "2/s")).unwrap();
+            let cached = limiter.engine().key_set().unwrap().current.load().verified.len();
+            assert_eq!((cached == 1, verifies()), (is_kept, is_kept), "{after}");
+        }
     }
 }

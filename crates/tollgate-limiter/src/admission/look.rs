@@ -1,47 +1,53 @@
 //! Looks at a quota, which cost nothing.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 use tollgate_core::{
     BadRequest, Request, Verdict,
     algorithms::Standing,
-    identity::Client,
-    rules::{Check, Values},
+    rules::{Check, Standings, Values},
     time::Millis,
 };
 
-use super::Engine;
-use crate::Caller;
+use super::{Admission, Engine, Overrides};
+
+impl<E: Deref<Target = Engine>> Admission<E> {
+    /// In place of [`decide`](Self::decide), finds what that would answer. It spends nothing, earns
+    /// no strike, restarts no lockout and is not watched. It leaves out `concurrency` and vouched
+    /// credentials.
+    pub async fn look(
+        &mut self,
+        request: &Request<'_>,
+        overrides: Overrides<'_>,
+    ) -> Result<(), BadRequest> {
+        self.check_body(request.body)?;
+        let (engine, client, now) = (&*self.engine, *self.client(), self.decided_at);
+        self.verdict = match engine.sender(request, &client, overrides.caller, None, now) {
+            Ok(sender) => {
+                let mut matched = engine.policy().match_rules(request, client, sender.user)?;
+                engine.adjust(&mut matched, overrides);
+                matched.checks.retain(|check| !check.is_permit);
+                let standings = engine.look(&matched.checks, now).await;
+                Verdict::new(engine.policy(), matched, standings)
+            }
+            Err(barred) => barred.verdict(client),
+        };
+        Ok(())
+    }
+}
 
 impl Engine {
-    /// What [`decide_costing`](Self::decide_costing) would answer. It spends nothing, earns no strike,
-    /// restarts no lockout and is not watched. It leaves out `concurrency` and vouched credentials.
-    pub async fn look(
-        &self,
-        request: &Request<'_>,
-        client: Client,
-        caller: Option<&Caller>,
-        cost: NonZeroU32,
-        now: Millis,
-    ) -> Result<Verdict, BadRequest> {
-        let user = match self.sender(request, &client, caller, None, now) {
-            Ok(sender) => sender.user,
-            Err(barred) => return Ok(barred.verdict(client)),
-        };
-        let mut matched = self.policy().match_rules(request, client, user)?;
-        self.adjust(&mut matched, caller, cost);
-        matched.checks.retain(|check| !check.is_permit);
-        let standings = match &self.shared {
-            Some(shared) if !matched.checks.is_empty() => {
+    async fn look(&self, checks: &[Check], now: Millis) -> Standings {
+        match &self.shared {
+            Some(shared) if !checks.is_empty() => {
                 // A re-read changes nothing in the store, and its reply refreshes the mirror.
-                let rereads = shared.decide(&rereads(&matched.checks), None, now).await;
+                let rereads = shared.decide(&rereads(checks), None, now).await;
                 let now = self.clock.now();
-                let each = matched.checks.iter().zip(rereads);
+                let each = checks.iter().zip(rereads);
                 each.map(|(check, reread)| self.peek_at_mirror(check, reread, now)).collect()
             }
-            _ => matched.checks.iter().map(|check| self.peek(check, now)).collect(),
-        };
-        Ok(Verdict::new(self.policy(), matched, standings))
+            _ => checks.iter().map(|check| self.peek(check, now)).collect(),
+        }
     }
 
     pub(super) fn peek(&self, check: &Check, now: Millis) -> Standing {

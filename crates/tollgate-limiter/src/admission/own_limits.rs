@@ -7,18 +7,13 @@ use tollgate_core::{
     rules::{Check, KeyPart, RuleMatch},
 };
 
-use super::Engine;
+use super::{Engine, Overrides};
 use crate::Caller;
 
 impl Engine {
-    /// Gives a plan's checks the user's own tiers and the request's cost.
+    /// Gives the checks the user's own tiers and the request's cost.
     #[inline(always)]
-    pub(super) fn adjust(
-        &self,
-        matched: &mut RuleMatch,
-        caller: Option<&Caller>,
-        cost: NonZeroU32,
-    ) {
+    pub(super) fn adjust(&self, matched: &mut RuleMatch, Overrides { caller, cost }: Overrides) {
         match caller.filter(|caller| caller.has_tiers()) {
             Some(caller) => {
                 self.hold_to_caller(caller, &mut matched.checks);

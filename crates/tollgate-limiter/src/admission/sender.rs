@@ -9,14 +9,14 @@ use tollgate_core::{
     time::Millis,
 };
 
-use super::{Engine, decision::Pending};
+use super::{Engine, vouching::Unconfirmed};
 use crate::Caller;
 
 pub(super) struct Sender {
     pub user: Option<UserId>,
     /// `Authorization` holds a verified JWT.
     pub has_token: bool,
-    pub pending: Option<Box<Pending>>,
+    pub unconfirmed: Option<Box<Unconfirmed>>,
 }
 
 /// Much smaller than its verdict, which the requests that pass need not make room for.
@@ -53,10 +53,10 @@ impl Engine {
             Some(caller) => (Some(caller.user.clone()), false),
             None => self.verified_user(request, client, now),
         };
-        let pending = vouch.and_then(|vouch| self.recognise(vouch, request, &mut user, now));
+        let unconfirmed = vouch.and_then(|vouch| self.recognise(vouch, request, &mut user, now));
         match user.take_if(|user| self.is_suspended(user)) {
             Some(user) => Err(Barred::Suspended(user)),
-            None => Ok(Sender { user, has_token, pending }),
+            None => Ok(Sender { user, has_token, unconfirmed }),
         }
     }
 
@@ -79,7 +79,7 @@ impl Engine {
     ) -> (Option<UserId>, bool) {
         let mut has_token = false;
         let user = self.policy().auth().user(client, request.headers, |jwt, token| {
-            let user = self.key_set().as_ref()?.user(jwt, token, self.clock.unix_time(now));
+            let user = self.key_set()?.user(jwt, token, self.clock.unix_time(now));
             has_token = user.is_some();
             user
         });

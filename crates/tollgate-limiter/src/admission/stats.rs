@@ -2,6 +2,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use tollgate_core::{Verdict, rules::Mode};
+
+use super::Engine;
+
 /// What became of a request, as one rule saw it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RuleOutcome {
@@ -39,7 +43,34 @@ impl Stats {
         self.0[outcome as usize].load(Relaxed)
     }
 
-    pub(crate) fn record(&self, outcome: RuleOutcome) {
+    fn record(&self, outcome: RuleOutcome) {
         self.0[outcome as usize].fetch_add(1, Relaxed);
+    }
+}
+
+impl Engine {
+    /// Counts a verdict in the stats of its rules.
+    pub(super) fn record(&self, verdict: &Verdict) {
+        for (check, standing) in verdict.checks() {
+            let rule = &self.policy().rules()[check.rule];
+            // A rule with a limit and places has one outcome for the two.
+            if check.is_permit && !rule.limits.is_empty() {
+                continue;
+            }
+            let is_refused = standing.refused
+                || rule.concurrency.is_some()
+                    && verdict.checks().any(|(other, standing)| {
+                        standing.refused && other.rule == check.rule && other.key == check.key
+                    });
+            self.stats(check.rule).record(match (is_refused, rule.mode) {
+                (true, Mode::Enforce) => RuleOutcome::Refused,
+                (true, _) => RuleOutcome::ShadowRefused,
+                (false, _) if verdict.is_refused() => RuleOutcome::RefusedElsewhere,
+                (false, _) => RuleOutcome::Allowed,
+            });
+        }
+        if let Some(rule) = verdict.matched().exempted_by {
+            self.stats(rule).record(RuleOutcome::Exempt);
+        }
     }
 }

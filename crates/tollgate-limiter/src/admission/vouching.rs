@@ -2,20 +2,44 @@
 
 use http::{HeaderMap, HeaderValue, StatusCode};
 use tollgate_core::{
-    Request, Verdict,
+    OwnedRequest, Request, Verdict,
     identity::{
         OriginIdentity, UserId, Vouch, X_TOLLGATE_EXPECTS, X_TOLLGATE_SPENT, X_TOLLGATE_SUSPENDED,
-        user_list,
+        X_TOLLGATE_USER, user_list,
     },
     rules::{Check, Mode, RuleMatch, Standings},
     time::Millis,
 };
 
-use super::{Decision, Engine, decision::Pending, vouch_cache::Known};
+use super::{
+    Engine,
+    vouch_cache::{Credential, Known},
+};
 use crate::ConcurrencyPermits;
 
-/// Stands for any user in a plan.
+/// Stands for any user.
 const ANYONE: &str = "?";
+
+/// What is kept of a request until the origin has said whose its credential is.
+#[derive(Default)]
+pub(super) struct Unconfirmed {
+    credential: Option<Credential>,
+    /// What was known of the credential.
+    known: Option<Known>,
+    /// Kept if the credential may turn out to be another user's than the verdict has.
+    request: Option<OwnedRequest>,
+    /// What the request would have got, had it not been given the allowance for unknown credentials.
+    refusal: Option<Verdict>,
+    /// The users for whom the origin should not run this write.
+    spent: Option<HeaderValue>,
+}
+
+impl Unconfirmed {
+    /// Whether the request has a credential that is not known to be a user's.
+    pub fn is_newcomer(&self) -> bool {
+        self.credential.is_some() && self.known.as_ref().is_none_or(|known| known.user.is_none())
+    }
+}
 
 impl Engine {
     /// Replaces `user` if the origin has vouched for the request's credential.
@@ -25,7 +49,7 @@ impl Engine {
         request: &Request,
         user: &mut Option<UserId>,
         now: Millis,
-    ) -> Option<Box<Pending>> {
+    ) -> Option<Box<Unconfirmed>> {
         let Some(credential) = self.lasting.vouches.credential(vouch, request, user.is_some())
         else {
             // The origin may yet find a suspended user in a credential that is not looked for here.
@@ -35,33 +59,37 @@ impl Engine {
         if let Some(Known { user: Some(vouched), .. }) = &known {
             *user = Some(vouched.clone());
         }
-        Some(Box::new(Pending { credential: Some(credential), known, ..Pending::default() }))
+        Some(Box::new(Unconfirmed {
+            credential: Some(credential),
+            known,
+            ..Unconfirmed::default()
+        }))
     }
 
-    /// Prepares for the origin's word on a credential that is nobody's yet. One that was refused
+    /// Prepares for the origin to name the user of a new credential. A request that was refused
     /// only for being anonymous may pass on the allowance.
     pub(super) async fn receive_newcomer(
         &self,
         request: &Request<'_>,
         verdict: &mut Verdict,
-        pending: &mut Pending,
+        unconfirmed: &mut Unconfirmed,
         permits: &mut Option<ConcurrencyPermits>,
         now: Millis,
     ) {
         if verdict.is_refused()
-            && pending.known.is_none()
+            && unconfirmed.known.is_none()
             && verdict.matched().user.is_none()
             && let Some(matched) = self.match_on_allowance(request, verdict)
         {
             let second = self.count(matched, permits, now).await;
             if !second.is_refused() {
-                pending.refusal = Some(std::mem::replace(verdict, second));
+                unconfirmed.refusal = Some(std::mem::replace(verdict, second));
             }
         }
         if !verdict.is_refused() {
-            pending.request = Some((*request).into());
+            unconfirmed.request = Some((*request).into());
             // A read can be withheld afterwards. A write must be stopped before it runs.
-            pending.spent = (!verdict.matched().is_safe)
+            unconfirmed.spent = (!verdict.matched().is_safe)
                 .then(|| self.spent_users(request, verdict, now))
                 .flatten();
         }
@@ -87,7 +115,7 @@ impl Engine {
         now: Millis,
     ) -> Option<HeaderValue> {
         let mut users = Some(self.lasting.vouches.spenders()).filter(|users| !users.is_empty())?;
-        // Planned once, since that reads the body.
+        // Matched once, since that reads the body.
         let mut matched = self
             .policy()
             .match_rules(request, verdict.matched().client, Some(ANYONE.into()))
@@ -134,67 +162,76 @@ impl Engine {
         Some(matched)
     }
 
-    /// Adds the headers with which an origin that vouches can stop a request before its handler runs.
-    #[inline]
-    pub fn brief_origin(&self, decision: &Decision, headers: &mut HeaderMap) {
-        if self.policy().auth().vouch.is_none() || self.policy().mode() != Mode::Enforce {
+    /// Sets the headers with which an origin that vouches can stop a request before its handler
+    /// runs, in place of any that the client sent.
+    pub(super) fn brief_origin(&self, unconfirmed: Option<&Unconfirmed>, headers: &mut HeaderMap) {
+        for name in
+            [&X_TOLLGATE_USER, &X_TOLLGATE_SUSPENDED, &X_TOLLGATE_SPENT, &X_TOLLGATE_EXPECTS]
+        {
+            headers.remove(name);
+        }
+        if self.policy().mode() != Mode::Enforce {
             return;
         }
         if let Some(list) = self.lasting.registry.roll.suspended_list() {
             headers.insert(&X_TOLLGATE_SUSPENDED, list);
         }
-        let Some(pending) = &decision.pending else { return };
-        if let Some(list) = &pending.spent {
+        let Some(unconfirmed) = unconfirmed else { return };
+        if let Some(list) = &unconfirmed.spent {
             headers.insert(&X_TOLLGATE_SPENT, list.clone());
         }
-        if pending.refusal.is_some() {
+        if unconfirmed.refusal.is_some() {
             headers.insert(&X_TOLLGATE_EXPECTS, HeaderValue::from_static("user"));
         }
     }
 
-    pub(super) async fn hear_origin(
+    pub(super) async fn confirm_user(
         &self,
-        vouch: &Vouch,
-        Decision { verdict, permits, .. }: &mut Decision,
-        pending: Pending,
+        verdict: &mut Verdict,
+        permits: &mut Option<ConcurrencyPermits>,
+        unconfirmed: Unconfirmed,
         status: StatusCode,
-        word: OriginIdentity,
+        identity: OriginIdentity,
     ) {
+        let Some(vouch) = &self.policy().auth().vouch else { return };
         let (now, vouches) = (self.clock.now(), &self.lasting.vouches);
         let remember = |user| {
             let known = Known { user, until: now + vouch.remember };
-            pending
+            unconfirmed
                 .credential
                 .into_iter()
                 .for_each(|credential| vouches.remember(credential, known.clone()));
         };
-        let OriginIdentity::User(user) = word else {
-            if let Some(refusal) = pending.refusal.filter(|_| !status.is_server_error()) {
+        let OriginIdentity::User(user) = identity else {
+            if let Some(refusal) = unconfirmed.refusal.filter(|_| !status.is_server_error()) {
                 // A stale cookie in a tab that polls must not use up its colleagues' allowance.
-                if word != OriginIdentity::Cached {
+                if identity != OriginIdentity::Cached {
                     remember(None);
                 }
                 // A write that has run is not reported as refused.
                 if verdict.matched().is_safe || status == StatusCode::TOO_MANY_REQUESTS {
                     *verdict = refusal;
                 }
-            } else if word == OriginIdentity::Nobody
-                && pending.known.is_some_and(|known| known.user.is_some())
+            } else if identity == OriginIdentity::Nobody
+                && unconfirmed.known.is_some_and(|known| known.user.is_some())
             {
-                pending.credential.into_iter().for_each(|credential| vouches.forget(credential));
+                unconfirmed
+                    .credential
+                    .into_iter()
+                    .for_each(|credential| vouches.forget(credential));
             }
             return;
         };
         let is_fresh = |known: &Known| {
             known.user.as_ref() == Some(&user) && known.until > now + vouch.remember / 2
         };
-        if !pending.known.as_ref().is_some_and(is_fresh) {
+        if !unconfirmed.known.as_ref().is_some_and(is_fresh) {
             remember(Some(user.clone()));
         }
         if self.is_suspended(&user) {
             *verdict = Verdict::suspended(verdict.matched().client, user);
         } else if let Some(request) =
-            pending.request.filter(|_| verdict.matched().user.as_ref() != Some(&user))
+            unconfirmed.request.filter(|_| verdict.matched().user.as_ref() != Some(&user))
         {
             self.move_charge(&request.request(), verdict, permits, user, status, now).await;
         }
@@ -232,7 +269,7 @@ impl Engine {
         let is_among =
             |checks: &[Check], check: &Check| checks.iter().any(|own| own.has_same_counter(check));
         let all = matched.checks.clone();
-        // A write has run: it needs no place, and the want of one must not spare the user its cost.
+        // A write has run: it needs no permit, and the lack of one must not spare the user its cost.
         let is_safe = matched.is_safe;
         matched.checks.retain(|check| is_safe || !check.is_permit);
         matched.checks.retain(|check| !is_among(&verdict.matched().checks, check));

@@ -55,7 +55,7 @@ pub async fn decide(
 ) -> Verdict {
     let (head, ()) = request.body(()).unwrap().into_parts();
     let request = Request { body, ..Request::new(&head, Peer::Ip(address(client))) };
-    limiter.decide(&request).await.unwrap().verdict
+    Verdict::clone(&limiter.decide(&request).await.unwrap())
 }
 
 /// A limiter whose clients are numbers.

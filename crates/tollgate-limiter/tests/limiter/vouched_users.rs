@@ -49,8 +49,8 @@ fn send(rig: &Rig, method: Method, cookie: &str, answer: &[(&'static str, &str)]
     if decision.is_refused() {
         return Refused;
     }
-    let (engine, mut briefing) = (rig.0.engine(), HeaderMap::new());
-    engine.brief_origin(&decision, &mut briefing);
+    let mut briefing = HeaderMap::new();
+    decision.prepare_request(&mut briefing);
     let is_stopped = briefing.contains_key("x-tollgate-expects") && answer == NOBODY
         || briefing
             .get("x-tollgate-spent")
@@ -58,7 +58,7 @@ fn send(rig: &Rig, method: Method, cookie: &str, answer: &[(&'static str, &str)]
     let status = if is_stopped { StatusCode::TOO_MANY_REQUESTS } else { StatusCode::OK };
     let headers =
         answer.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-    block_on(engine.settle(&mut decision, status, &headers.collect()));
+    block_on(decision.settle(status, &headers.collect()));
     let (_, standing) = decision.named().unwrap();
     match decision.matched().user {
         _ if decision.is_refused() => Withheld,

@@ -10,7 +10,7 @@ use prometheus_client::{
 use tollgate_limiter::{Engine, MailState, RuleOutcome, StoreStatus, TableUsage, Timings};
 
 use super::{status::Status, wire::variant_name};
-use crate::{integrations::firewall::LayerReport, telemetry::Event};
+use crate::{integrations::firewall::LayerReport, telemetry::TrafficEvent};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -108,18 +108,18 @@ pub fn render(status: &Status) -> String {
 }
 
 fn traffic(metrics: &mut Metrics, status: &Status) {
-    let by = |label, events: &[(&str, Event)]| -> Vec<_> {
+    let by = |label, events: &[(&str, TrafficEvent)]| -> Vec<_> {
         events
             .iter()
             .map(|(value, event)| labelled(label, value, status.counts.total(*event)))
             .collect()
     };
     let outcomes = [
-        ("allowed", Event::Allowed),
-        ("refused", Event::Refused),
-        ("banned", Event::Banned),
-        ("suspended", Event::Suspended),
-        ("invalid", Event::Invalid),
+        ("allowed", TrafficEvent::Allowed),
+        ("refused", TrafficEvent::Refused),
+        ("banned", TrafficEvent::Banned),
+        ("suspended", TrafficEvent::Suspended),
+        ("invalid", TrafficEvent::Invalid),
     ];
     metrics.counter("requests", "Requests to the proxy", by("outcome", &outcomes));
     let trends = status.current_trends();
@@ -129,9 +129,12 @@ fn traffic(metrics: &mut Metrics, status: &Status) {
         Histogram(trends.decision_times.clone()),
     );
     drop(trends);
-    let kinds = [("failed", Event::OriginFailed), ("timeout", Event::OriginTimedOut)];
+    let kinds = [("failed", TrafficEvent::OriginFailed), ("timeout", TrafficEvent::OriginTimedOut)];
     metrics.counter("upstream_errors", "Requests answered with 502 or 504", by("kind", &kinds));
-    let reasons = [("over_cap", Event::ConnectionOverCap), ("too_slow", Event::ConnectionTooSlow)];
+    let reasons = [
+        ("over_cap", TrafficEvent::ConnectionOverCap),
+        ("too_slow", TrafficEvent::ConnectionTooSlow),
+    ];
     metrics.counter(
         "connections_dropped",
         "Client connections that were cut",

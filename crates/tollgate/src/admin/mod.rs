@@ -33,7 +33,7 @@ pub use self::{
     problem::Problem,
     status::Status,
 };
-use crate::proxy::{Listener, Socket};
+use crate::net::{Listener, Socket};
 
 const MAX_CONNECTIONS: usize = 256;
 /// Any more are closed after one answer, so that open dashboards leave room for health checks.

@@ -18,7 +18,6 @@ use super::{
 };
 use crate::{
     integrations::firewall::Layers,
-    proxy::Proxy,
     telemetry::{Counts, Traffic},
 };
 
@@ -48,12 +47,18 @@ pub(super) struct ReloadHistory {
 }
 
 impl Status {
-    pub fn new(limiter: Limiter, proxy: &Proxy, layers: Arc<Layers>, policy_file: String) -> Self {
+    pub fn new(
+        limiter: Limiter,
+        counts: Arc<Counts>,
+        traffic: Arc<Traffic>,
+        layers: Arc<Layers>,
+        policy_file: String,
+    ) -> Self {
         let started = limiter.clock().unix_now();
         Self {
             limiter,
-            counts: proxy.counts(),
-            traffic: proxy.traffic(),
+            counts,
+            traffic,
             layers,
             trends: Mutex::default(),
             pollers: Mutex::default(),

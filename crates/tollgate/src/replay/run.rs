@@ -1,6 +1,6 @@
 //! One policy's engine, fed logged requests on a virtual clock.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, pin::pin, time::Duration};
 
 use futures_util::FutureExt;
 use http::{HeaderMap, StatusCode};
@@ -11,12 +11,13 @@ use tollgate_core::{
     rules::Key,
     time::{MINUTE, Millis, SECOND},
 };
-use tollgate_limiter::{Caller, Decision, Engine, IpNet, Limiter, network_name};
+use tollgate_limiter::{Caller, IpNet, Limiter, network_name};
 
 use super::{
     report::date,
     tally::{Attempt, Fate, Refusals, RuleTally, Timeline, shown},
 };
+use crate::local_engine::{Admission, LocalEngine};
 
 /// A sweep visits every counter, so it waits for this many requests as well as for a minute.
 const SWEEP_AFTER: u64 = 1 << 17;
@@ -53,7 +54,7 @@ pub struct Outcome {
 
 pub struct Run {
     limiter: Limiter,
-    pub engine: Arc<Engine>,
+    pub engine: LocalEngine,
     no_headers: HeaderMap,
     /// The time and the number of requests at the last sweep.
     swept: (Millis, u64),
@@ -76,7 +77,7 @@ impl Run {
         let rules = policy.rules().iter().map(|_| RuleTally::default()).collect();
         let limiter = Limiter::rehearsal(policy, start);
         Self {
-            engine: limiter.engine(),
+            engine: limiter.engine().into(),
             limiter,
             no_headers: HeaderMap::new(),
             swept: (start, 0),
@@ -105,29 +106,30 @@ impl Run {
         now: Millis,
     ) -> Outcome {
         self.pass_time(now);
-        let client = self.engine.policy().clients().identify(request.peer, request.headers);
-        let caller = user.cloned().map(Caller::user);
-        let mut decided =
-            self.engine.decide_as(request, client, caller.as_ref(), now).now_or_never();
-        let (fate, rule) = match decided.as_mut().expect(NEVER_WAITS) {
+        let mut admission = Admission::new(self.engine.clone(), request);
+        let (client, caller) = (*admission.client(), user.cloned().map(Caller::user));
+        let decided =
+            pin!(admission.decide(request, &mut { request.body }, caller.as_ref().into()))
+                .now_or_never();
+        let (fate, rule) = match decided.expect(NEVER_WAITS) {
             Err(_) => (Fate::BadRequest, None),
-            Ok(decision) if decision.ban().is_some() || decision.is_suspended() => {
+            Ok(()) if admission.ban().is_some() || admission.is_suspended() => {
                 let policy = self.engine.policy();
-                let user = decision.matched().user.as_ref().or(user).cloned();
+                let user = admission.matched().user.as_ref().or(user).cloned();
                 if let Ok(matched) = &policy.match_rules(request, client, user) {
                     Attempt { request, status, matched, standings: None, now }
                         .add_to(&mut self.rules, policy);
                 }
                 let network = client
                     .address
-                    .filter(|_| !decision.is_suspended())
+                    .filter(|_| !admission.is_suspended())
                     .map(|address| policy.clients().network(address));
                 if let Some(banned) = network.and_then(|network| self.bans.get_mut(&network)) {
                     banned.refused += 1;
                 }
-                (if decision.is_suspended() { Fate::Suspension } else { Fate::Ban }, None)
+                (if admission.is_suspended() { Fate::Suspension } else { Fate::Ban }, None)
             }
-            Ok(decision) => self.conclude(decision, request, status, now),
+            Ok(()) => self.conclude(&mut admission, request, status, now),
         };
         self.requests += 1;
         self.refusals.add(fate);
@@ -138,19 +140,16 @@ impl Run {
     #[inline]
     fn conclude(
         &mut self,
-        decision: &mut Decision,
+        admission: &mut Admission,
         request: &Request,
         status: Option<StatusCode>,
         now: Millis,
     ) -> (Fate, Option<usize>) {
-        if let Some(status) = status.filter(|_| decision.awaits_response()) {
-            self.engine
-                .settle(decision, status, &self.no_headers)
-                .now_or_never()
-                .expect(NEVER_WAITS);
+        if let Some(status) = status.filter(|_| admission.awaits_response()) {
+            admission.settle(status, &self.no_headers).now_or_never().expect(NEVER_WAITS);
         }
-        let (policy, matched) = (self.engine.policy(), decision.matched());
-        Attempt { request, status, matched, standings: Some(decision.standings()), now }
+        let (policy, matched) = (self.engine.policy(), admission.matched());
+        Attempt { request, status, matched, standings: Some(admission.standings()), now }
             .add_to(&mut self.rules, policy);
         if matched.user.is_some() {
             self.with_user += 1;
@@ -159,11 +158,11 @@ impl Run {
         if matched.checks.is_empty() && matched.exempted_by.is_none() {
             self.note_uncounted(request, &matched.client);
         }
-        if !decision.is_refused() {
+        if !admission.is_refused() {
             return (Fate::Allowed, None);
         }
-        self.note_ban(decision, now);
-        (Fate::Limit, decision.named().map(|(check, _)| check.rule))
+        self.note_ban(admission, now);
+        (Fate::Limit, admission.named().map(|(check, _)| check.rule))
     }
 
     fn note_uncounted(&mut self, request: &Request, client: &Client) {
@@ -184,9 +183,9 @@ impl Run {
     }
 
     /// Finds out whether this refusal earned a ban.
-    fn note_ban(&mut self, decision: &Decision, now: Millis) {
+    fn note_ban(&mut self, admission: &Admission, now: Millis) {
         let policy = self.engine.policy();
-        if let Some((address, rule)) = decision.strike(policy)
+        if let Some((address, rule)) = admission.strike(policy)
             && self.engine.ban(Some(address), now).is_some()
         {
             let network = policy.clients().network(address);

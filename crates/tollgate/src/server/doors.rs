@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, ensure};
 use tollgate_core::{Policy, config::Listen};
 
-use crate::proxy::{Door, Listener};
+use crate::net::{Listener, ListenerKind};
 
 pub struct Doors {
     pub proxy: bool,
@@ -50,15 +50,15 @@ impl Doors {
     }
 }
 
-pub fn bind(policy: &Policy) -> anyhow::Result<Vec<(Door, Listener)>> {
+pub fn bind(policy: &Policy) -> anyhow::Result<Vec<(ListenerKind, Listener)>> {
     let proxy = policy.proxy.listen.0.iter().filter(|_| policy.has_proxy());
-    let proxy = proxy.map(|listen| (Door::Proxy, listen, "--listen"));
+    let proxy = proxy.map(|listen| (ListenerKind::Proxy, listen, "--listen"));
     let decision =
-        policy.decision.listen.iter().map(|listen| (Door::Decision, listen, "--decision"));
-    let bind = |(door, listen, flag)| {
+        policy.decision.listen.iter().map(|listen| (ListenerKind::Decision, listen, "--decision"));
+    let bind = |(kind, listen, flag)| {
         let listener = Listener::bind(listen)
             .with_context(|| format!("cannot listen on {listen} ({flag} sets another address)"))?;
-        Ok((door, listener))
+        Ok((kind, listener))
     };
     proxy.chain(decision).map(bind).collect()
 }

@@ -3,6 +3,9 @@
 mod doors;
 mod reload;
 mod shutdown;
+mod transport;
+mod worker_thread;
+mod workers;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -12,7 +15,9 @@ use tollgate_core::{Policy, PolicyError, rules::Mode};
 use tollgate_limiter::{Limiter, PolicyFile};
 use tracing::{info, warn};
 
-use self::{doors::Doors, reload::Reloader, shutdown::Shutdown};
+use self::{
+    doors::Doors, reload::Reloader, shutdown::Shutdown, transport::Transport, workers::Workers,
+};
 use crate::{
     admin::{
         Status, access,
@@ -24,7 +29,7 @@ use crate::{
         jwks,
         mail::Mailer,
     },
-    proxy::{Door, Listener, Proxy, Transport},
+    net::{Listener, ListenerKind},
 };
 
 pub const DEFAULT_STATE_DIR: &str = "tollgate-state";
@@ -104,25 +109,26 @@ async fn serve(
         )
     })?;
     let urls = |wanted, tls| {
-        let of_door = listeners.iter().filter(move |(door, _)| *door == wanted);
-        of_door.map(move |(_, listener)| listener.url(tls))
+        let of_kind = listeners.iter().filter(move |(kind, _)| *kind == wanted);
+        of_kind.map(move |(_, listener)| listener.url(tls))
     };
-    let decision = urls(Door::Decision, false).next();
+    let decision = urls(ListenerKind::Decision, false).next();
     let upstream = policy.proxy.upstream.as_ref().filter(|_| doors.proxy).map(ToString::to_string);
     let addresses = Addresses {
-        proxy: urls(Door::Proxy, transport.serves_tls()).collect(),
+        proxy: urls(ListenerKind::Proxy, transport.tls.is_some()).collect(),
         admin: admin_listener.url(false),
     };
 
     let state_dir = state_dir
         .or_else(|| policy.store().state_dir.clone())
         .unwrap_or_else(|| source.default_state_dir());
-    let (store, workers) = (policy.store().url.to_string(), Proxy::workers(&policy));
+    let (store, worker_count) =
+        (policy.store().url.to_string(), Workers::count(&transport.settings));
     let builder =
         Limiter::builder(policy).taking_on(tollgate_limiter::Duty::ALL).state_dir(&state_dir);
     // A lone worker talks to the store itself. Several share a thread that no request can keep busy.
     let (limiter, driver) =
-        if workers == 1 { builder.build_with_driver()? } else { (builder.build()?, None) };
+        if worker_count == 1 { builder.build_with_driver()? } else { (builder.build()?, None) };
     let tokens = access::establish_tokens(&state_dir)?;
     // A full disk is no reason to leave the API down.
     let _address_file = AdminAddressFile::create(&state_dir, admin_listener.bound())
@@ -132,14 +138,21 @@ async fn serve(
     crate::integrations::webhooks::start(&limiter);
     let layers = Layers::start(&limiter)?;
     let refusal_log = RefusalLog::start(&limiter, &layers, log_file)?;
-    let proxy = Proxy::start(listeners, &limiter, driver, transport.clone(), refusal_log.clone())?;
+    let workers =
+        Workers::start(listeners, &limiter, driver, transport.clone(), refusal_log.clone())?;
     limiter.started().await;
     let mailer = Mailer::start(limiter.clone());
     let policy_file = match source.fixed_text {
         Some(_) => "the command line".to_owned(),
         None => source.file.path().display().to_string(),
     };
-    let status = Arc::new(Status::new(limiter.clone(), &proxy, layers, policy_file));
+    let status = Arc::new(Status::new(
+        limiter.clone(),
+        workers.counts.clone(),
+        workers.traffic.clone(),
+        layers,
+        policy_file,
+    ));
     tokio::spawn(admin::serve(admin_listener, status.clone(), tokens));
     info!(
         proxy = doors.proxy.then(|| display(addresses.proxy.join(","))),
@@ -157,7 +170,7 @@ async fn serve(
         source: &source,
         doors,
         limiter: &limiter,
-        proxy: &proxy,
+        workers: &workers,
         transport,
         refusal_log: &refusal_log,
         status: &status,
@@ -165,11 +178,11 @@ async fn serve(
     let notice = tokio::select! {
         () = reloader.run(text, hang_up) => unreachable!("reloading never ends"),
         notice = shutdown.announced(&status) => notice,
-        () = proxy.failure() => anyhow::bail!("a worker thread stopped"),
+        () = workers.failure() => anyhow::bail!("a worker thread stopped"),
     };
     let timeout = limiter.engine().policy().proxy.drain_timeout;
-    shutdown.drain(&proxy, timeout, notice).await;
-    proxy.stop();
+    shutdown.drain(&workers, timeout, notice).await;
+    workers.stop();
     mailer.stop().await;
     refusal_log.flush();
     limiter.save_for_exit()?;

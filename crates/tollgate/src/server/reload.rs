@@ -5,18 +5,14 @@ use tollgate_core::PolicyError;
 use tollgate_limiter::{Edits, Limiter};
 use tracing::{error, info, warn};
 
-use super::{Doors, Source};
-use crate::{
-    admin::Status,
-    integrations::firewall::RefusalLog,
-    proxy::{Proxy, Transport},
-};
+use super::{Doors, Source, Transport, Workers};
+use crate::{admin::Status, integrations::firewall::RefusalLog};
 
 pub struct Reloader<'a> {
     pub source: &'a Source,
     pub doors: Doors,
     pub limiter: &'a Limiter,
-    pub proxy: &'a Proxy,
+    pub workers: &'a Workers,
     pub transport: Transport,
     pub refusal_log: &'a RefusalLog,
     pub status: &'a Status,
@@ -34,7 +30,7 @@ impl Reloader<'_> {
                 _ = hang_up.recv() => true,
                 () = sleep(Edits::POLL) => false,
                 _ = engine_changes.changed() => {
-                    self.proxy.update(self.limiter.engine(), self.transport.clone());
+                    self.workers.update(self.limiter.engine(), self.transport.clone());
                     continue;
                 }
             };
@@ -61,7 +57,7 @@ impl Reloader<'_> {
         let rules = policy.own_rules().len();
         self.refusal_log.switch_to(log_file);
         self.limiter.reload_unchecked(policy);
-        self.proxy.update(self.limiter.engine(), transport.clone());
+        self.workers.update(self.limiter.engine(), transport.clone());
         self.transport = transport;
         info!(rules, "policy reloaded");
         Ok(())

@@ -9,7 +9,8 @@ use tokio::{
 use tollgate_core::time::Period;
 use tracing::{info, warn};
 
-use crate::{admin::Status, proxy::Proxy};
+use super::Workers;
+use crate::admin::Status;
 
 /// Each step ends early at one more signal.
 pub struct Shutdown {
@@ -43,10 +44,10 @@ impl Shutdown {
         start.elapsed()
     }
 
-    pub async fn drain(&mut self, proxy: &Proxy, timeout: Period, notice: Duration) {
+    pub async fn drain(&mut self, workers: &Workers, timeout: Period, notice: Duration) {
         info!("stopping: requests under way may finish");
         tokio::select! {
-            () = proxy.drain() => {}
+            () = workers.drain() => {}
             () = sleep(time_left(timeout.duration(), notice)) => {
                 warn!("connections still open after {timeout} are cut");
             }

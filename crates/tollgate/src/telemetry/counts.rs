@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use tollgate_core::Verdict;
 
 #[derive(Clone, Copy)]
-pub enum Event {
+pub enum TrafficEvent {
     Allowed,
     Refused,
     /// Allowed, and counted as that too.
@@ -19,7 +19,7 @@ pub enum Event {
     ConnectionTooSlow,
 }
 
-impl Event {
+impl TrafficEvent {
     #[inline]
     pub fn of(verdict: &Verdict) -> Self {
         match verdict {
@@ -34,13 +34,13 @@ impl Event {
 #[derive(Default)]
 #[repr(align(64))]
 pub struct WorkerCounts {
-    events: [AtomicU64; Event::ConnectionTooSlow as usize + 1],
+    events: [AtomicU64; TrafficEvent::ConnectionTooSlow as usize + 1],
     pub connections: AtomicUsize,
 }
 
 impl WorkerCounts {
     /// Only the worker's own thread may call this.
-    pub fn record(&self, event: Event) {
+    pub fn record(&self, event: TrafficEvent) {
         let count = &self.events[event as usize];
         count.store(count.load(Relaxed) + 1, Relaxed);
     }
@@ -53,7 +53,7 @@ impl Counts {
         Self((0..workers).map(|_| WorkerCounts::default()).collect())
     }
 
-    pub fn total(&self, event: Event) -> u64 {
+    pub fn total(&self, event: TrafficEvent) -> u64 {
         self.0.iter().map(|worker| worker.events[event as usize].load(Relaxed)).sum()
     }
 

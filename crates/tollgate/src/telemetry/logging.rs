@@ -38,7 +38,7 @@ impl LogArgs {
     /// At `info`, leaves out the lines about single refused requests.
     pub fn start_without_refusals(&self) -> WorkerGuard {
         let level = if self.log_level == Level::INFO { Level::WARN } else { self.log_level };
-        self.start_with(Targets::new().with_target("tollgate::proxy::report", level))
+        self.start_with(Targets::new().with_target("tollgate::telemetry::request_log", level))
     }
 
     fn start_with(&self, exceptions: Targets) -> WorkerGuard {

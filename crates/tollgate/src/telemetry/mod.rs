@@ -4,8 +4,10 @@ mod counts;
 pub mod logging;
 pub mod request_log;
 pub mod traffic;
+mod worker;
 
 pub use self::{
-    counts::{Counts, Event},
+    counts::{Counts, TrafficEvent},
     traffic::{Cause, Checked, Missing, Refusal, Sample, Sender, Traffic},
+    worker::WorkerTelemetry,
 };

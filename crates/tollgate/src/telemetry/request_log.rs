@@ -3,9 +3,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use http::{HeaderValue, request::Parts};
+use http::HeaderValue;
 use parking_lot::Mutex;
-use tollgate_core::{Peer, Verdict, identity::Client, rules::Mode, time::Millis};
+use tollgate_core::{Peer, Request, Verdict, identity::Client, rules::Mode, time::Millis};
 use tollgate_limiter::Engine;
 use tracing::{info, warn};
 
@@ -26,7 +26,7 @@ pub fn shortened(path: &str) -> String {
     tollgate_core::access_log::redacted(bare.join("/").as_bytes())
 }
 
-pub fn refusals(engine: &Engine, verdict: &Verdict, head: &Parts, id: &HeaderValue, now: Millis) {
+pub fn refusals(engine: &Engine, verdict: &Verdict, head: &Request, id: &HeaderValue, now: Millis) {
     for (check, standing) in
         verdict.checks().filter(|(_, standing)| standing.refused && REFUSALS.allows(now))
     {

@@ -33,6 +33,7 @@ mod redis;
 mod released;
 mod reload;
 mod replay;
+mod same_answers;
 mod scenarios;
 mod shadow;
 mod shutdown;

@@ -4,15 +4,17 @@ use std::{
     future::poll_fn,
     pin::Pin,
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
 use bytes::{Bytes, BytesMut};
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
-use tollgate_core::normalize::FormGuard;
+use tollgate_core::{BadRequest, normalize::FormGuard};
 
-use crate::{ConcurrencyPermits, tower::BoxError};
+use super::BoxError;
+use crate::{BodySource, ConcurrencyPermits};
 
 /// A request's body, of which the policy may already have read the start.
 pub struct RequestBody<B> {
@@ -29,32 +31,44 @@ struct Inspection {
     guard: Option<Box<FormGuard>>,
 }
 
-impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> RequestBody<B> {
+impl<B> RequestBody<B> {
     pub(super) fn new(source: B) -> Self {
         Self { source, inspection: None }
     }
+}
 
-    pub(super) fn held(&self) -> &[u8] {
+impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> BodySource for RequestBody<B> {
+    type Error = BadRequest;
+
+    fn unread(&self) -> Option<u64> {
+        self.source.size_hint().exact()
+    }
+
+    fn held(&self) -> &[u8] {
         self.inspection.as_ref().map_or(&[], |inspection| &inspection.held)
     }
 
-    /// Reads until the body ends or more than `length` bytes are held.
-    pub(super) async fn hold(
-        &mut self,
-        length: usize,
-        guard: Option<Box<FormGuard>>,
-    ) -> Result<(), BoxError> {
-        let inspection =
-            self.inspection.insert(Box::new(Inspection { guard, ..Inspection::default() }));
-        while inspection.held.len() <= length
-            && let Some(frame) = poll_fn(|cx| inspection.poll_source(&mut self.source, cx)).await
-        {
-            match frame?.into_data() {
-                Ok(data) => inspection.held.extend_from_slice(&data),
-                Err(frame) => inspection.trailers = frame.into_trailers().ok(),
+    async fn hold(&mut self, length: usize, timeout: Duration) -> Result<(), BadRequest> {
+        let inspection = self.inspection.get_or_insert_default();
+        let reading = async {
+            while inspection.held.len() <= length
+                && let Some(frame) =
+                    poll_fn(|cx| inspection.poll_source(&mut self.source, cx)).await
+            {
+                let frame = frame
+                    .map_err(|why| why.downcast().map_or(BadRequest::BrokenBody, |why| *why))?;
+                match frame.into_data() {
+                    Ok(data) => inspection.held.extend_from_slice(&data),
+                    Err(frame) => inspection.trailers = frame.into_trailers().ok(),
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        tokio::time::timeout(timeout, reading).await.unwrap_or(Err(BadRequest::SlowBody))
+    }
+
+    fn set_guard(&mut self, guard: Option<Box<FormGuard>>) {
+        self.inspection.get_or_insert_default().guard = guard;
     }
 }
 

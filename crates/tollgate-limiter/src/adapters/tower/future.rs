@@ -9,10 +9,9 @@ use futures_util::future::BoxFuture;
 use http::Response;
 use pin_project_lite::pin_project;
 
-use super::exchange::Answerer;
-use crate::{Decision, tower::ResponseBody};
+use super::{ResponseBody, exchange::Exchange};
 
-type Outcome<B, E> = Result<Response<ResponseBody<B>>, E>;
+type Served<B, E> = Result<Response<ResponseBody<B>>, E>;
 
 pin_project! {
     /// The future of a [`LimitService`](super::LimitService).
@@ -26,8 +25,8 @@ pin_project! {
     #[project = Staged]
     enum Stage<F, B, E> {
         Answered { response: Option<Response<ResponseBody<B>>> },
-        Serving { #[pin] served: F, answerer: Answerer, decision: Decision },
-        Waiting { all: BoxFuture<'static, Outcome<B, E>> },
+        Serving { #[pin] served: F, exchange: Exchange },
+        Waiting { all: BoxFuture<'static, Served<B, E>> },
     }
 }
 
@@ -37,26 +36,26 @@ impl<F, B, E> ResponseFuture<F, B, E> {
     }
 
     #[inline(always)]
-    pub(super) fn serving(served: F, answerer: Answerer, decision: Decision) -> Self {
-        Self { stage: Stage::Serving { served, answerer, decision } }
+    pub(super) fn serving(served: F, exchange: Exchange) -> Self {
+        Self { stage: Stage::Serving { served, exchange } }
     }
 
-    pub(super) fn waiting(all: impl Future<Output = Outcome<B, E>> + Send + 'static) -> Self {
+    pub(super) fn waiting(all: impl Future<Output = Served<B, E>> + Send + 'static) -> Self {
         Self { stage: Stage::Waiting { all: Box::pin(all) } }
     }
 }
 
 impl<F: Future<Output = Result<Response<B>, E>>, B, E> Future for ResponseFuture<F, B, E> {
-    type Output = Outcome<B, E>;
+    type Output = Served<B, E>;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Self::Output> {
         const SPENT: &str = "a future is not polled after it has ended";
         match self.project().stage.project() {
             Staged::Answered { response } => Poll::Ready(Ok(response.take().expect(SPENT))),
-            Staged::Serving { served, answerer, decision } => {
+            Staged::Serving { served, exchange } => {
                 let response = ready!(served.poll(cx))?;
-                Poll::Ready(Ok(answerer.pass_back(response, decision)))
+                Poll::Ready(Ok(exchange.pass_back(response)))
             }
             Staged::Waiting { all } => all.as_mut().poll(cx),
         }

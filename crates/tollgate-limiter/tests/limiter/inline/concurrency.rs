@@ -79,7 +79,7 @@ fn shadow_places_are_counted_and_refuse_nobody(store: Store) {
     let rig = store.rig(&rule("a", "concurrency = 2\nmode = 'shadow'"));
     let (held, engine) = (rig.begin_together("/a", 1, 5), rig.0.engine());
     assert_eq!((admitted(&held), engine.stats(0).count(RuleOutcome::ShadowRefused)), (5, 3));
-    assert!(!held[0].keeps_others_out(engine.policy()));
+    assert!(!held[0].keeps_others_out());
 }
 
 fn a_refund_frees_no_place(store: Store) {

@@ -9,7 +9,7 @@ mod vouched;
 
 use futures_util::future::join_all;
 use http::{HeaderMap, StatusCode, request::Builder};
-use tollgate_limiter::{Clock, Decision, Peer, Request};
+use tollgate_limiter::{Admission, Clock, Peer, Request};
 
 use crate::{
     stores::Store,
@@ -32,22 +32,22 @@ fn pair(store: Store, text: &str) -> [Rig; 2] {
     [(); 2].map(|()| Rig::on_clock(&text, clock.clone()))
 }
 
-fn admitted(decisions: &[Decision]) -> usize {
+fn admitted(decisions: &[Admission]) -> usize {
     decisions.iter().filter(|decision| !decision.is_refused()).count()
 }
 
 impl Rig {
-    async fn ask(&self, request: Builder, client: u32) -> Decision {
+    async fn ask(&self, request: Builder, client: u32) -> Admission {
         let (head, ()) = request.body(()).unwrap().into_parts();
         self.0.decide(&Request::new(&head, Peer::Ip(address(client)))).await.unwrap()
     }
 
     /// The request is in flight until its decision is dropped.
-    fn begin(&self, target: &str, client: u32) -> Decision {
+    fn begin(&self, target: &str, client: u32) -> Admission {
         block_on(self.ask(get(target), client))
     }
 
-    fn begin_together(&self, target: &str, client: u32, count: usize) -> Vec<Decision> {
+    fn begin_together(&self, target: &str, client: u32, count: usize) -> Vec<Admission> {
         block_on(join_all((0..count).map(|_| self.ask(get(target), client))))
     }
 
@@ -56,10 +56,10 @@ impl Rig {
         (0..attempts).filter(|_| !self.begin(target, 1).is_refused()).count()
     }
 
-    fn answer(&self, decision: &mut Decision, status: u16) {
+    fn answer(&self, decision: &mut Admission, status: u16) {
         assert!(!decision.is_refused());
         let status = StatusCode::from_u16(status).unwrap();
-        block_on(self.0.engine().settle(decision, status, &HeaderMap::new()));
+        block_on(decision.settle(status, &HeaderMap::new()));
     }
 
     /// Whatever this instance had to tell the store has gone by the time this returns.

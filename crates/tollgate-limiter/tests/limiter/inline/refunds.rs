@@ -57,17 +57,33 @@ fn other_rules_keep_their_charge(store: Store) {
 
 fn a_refund_after_a_reload_leaves_the_new_tiers_alone(store: Store) {
     let rig = store.rig(&login("'9/min'", "fixed"));
-    let (old, mut slow) = (rig.0.engine(), rig.begin("/a", 1));
+    let mut slow = rig.begin("/a", 1);
     rig.reload(&login("['2/min', '3/h']", "fixed"));
     rig.wait(SECOND);
     assert_eq!(rig.passes("/a", 3), 1);
-    block_on(old.settle(&mut slow, StatusCode::OK, &HeaderMap::new()));
+    block_on(slow.settle(StatusCode::OK, &HeaderMap::new()));
     assert_eq!(rig.passes("/a", 3), 1);
     rig.wait(60 * SECOND);
     assert_eq!(rig.passes("/a", 3), 1);
 }
 
+fn a_refund_after_a_reload_goes_to_the_rule_that_was_charged(store: Store) {
+    let refunding = |name| rule(name, "limit = '1/h'\nrefund_on = 200");
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(refunding);
+    for after in [b.clone() + &a, a.clone()] {
+        let rig = store.rig(&[&*c, &d, &b, &a].concat());
+        assert_eq!(rig.passes("/b", 2), 1);
+        let mut slow = rig.begin("/a", 1);
+        rig.reload(&after);
+        rig.answer(&mut slow, 200);
+        assert_eq!(rig.passes("/a", 2), 1);
+        rig.reload(&b);
+        assert_eq!(rig.passes("/b", 1), 0);
+    }
+}
+
 on_every_store!(
+    a_refund_after_a_reload_goes_to_the_rule_that_was_charged,
     only_failures_stay_counted,
     a_request_is_charged_until_it_is_answered_and_refunded_once,
     a_charge_at_59_s_refunded_at_61_s_comes_from_its_own_window,

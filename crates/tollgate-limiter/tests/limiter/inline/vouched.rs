@@ -1,7 +1,7 @@
 //! Places, when the origin's word moves a request to its user.
 
 use http::{HeaderMap, StatusCode};
-use tollgate_limiter::Decision;
+use tollgate_limiter::Admission;
 
 use crate::{
     stores::{Store, on_every_store},
@@ -22,12 +22,12 @@ name = 'anon'
 concurrency = 1
 ";
 
-fn vouched(rig: &Rig, method: &str, credential: &str) -> Decision {
+fn vouched(rig: &Rig, method: &str, credential: &str) -> Admission {
     let request = http::Request::builder().method(method).header("authorization", credential);
     let mut decision = block_on(rig.ask(request, 1));
     assert!(!decision.is_refused());
     let word = HeaderMap::from_iter([("x-tollgate-user".parse().unwrap(), 7.into())]);
-    block_on(rig.0.engine().settle(&mut decision, StatusCode::OK, &word));
+    block_on(decision.settle(StatusCode::OK, &word));
     decision
 }
 

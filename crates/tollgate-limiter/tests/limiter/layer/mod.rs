@@ -1,6 +1,7 @@
 //! The tower layer, in real frameworks.
 
 mod in_axum;
+mod mishaps;
 mod on_sockets;
 
 fn run(test: impl Future<Output = ()>) {

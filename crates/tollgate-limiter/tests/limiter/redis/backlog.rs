@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use redis_servers::{Flow, Relay, Server};
 use tollgate_core::time::MINUTE;
-use tollgate_limiter::{Clock, Decision, Limiter, Peer, Request, StoreStatus};
+use tollgate_limiter::{Admission, Clock, Limiter, Peer, Request, StoreStatus};
 
 use super::on_this_thread;
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 const TRIP: u32 = 8192;
 
 /// A request of each client, all queued before the first trip.
-async fn burst(limiter: &Limiter, clients: impl Iterator<Item = u32>) -> Vec<Decision> {
+async fn burst(limiter: &Limiter, clients: impl Iterator<Item = u32>) -> Vec<Admission> {
     let (head, ()) = http::Request::get("/a").body(()).unwrap().into_parts();
     let request = async |client| {
         limiter.decide(&Request::new(&head, Peer::Ip(address(client)))).await.unwrap()
@@ -25,7 +25,7 @@ async fn burst(limiter: &Limiter, clients: impl Iterator<Item = u32>) -> Vec<Dec
     tokio::task::unconstrained(join_all(clients.map(request))).await
 }
 
-fn passed(decisions: &[Decision]) -> Vec<usize> {
+fn passed(decisions: &[Admission]) -> Vec<usize> {
     (0..decisions.len()).filter(|turn| !decisions[*turn].is_refused()).collect()
 }
 
@@ -133,7 +133,7 @@ async fn a_refund_ahead_of_many_debts_keeps_its_own() {
     burst(&limiter, 20..2000).await;
     for mut decision in before {
         let status = http::StatusCode::BAD_GATEWAY;
-        limiter.engine().settle(&mut decision, status, &http::HeaderMap::new()).await;
+        decision.settle(status, &http::HeaderMap::new()).await;
     }
     assert_eq!(passed(&burst(&limiter, (0..20).chain(0..20)).await).len(), 40);
     relay.set(Flow::Pass, Flow::Pass);

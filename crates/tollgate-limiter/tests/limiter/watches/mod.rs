@@ -34,8 +34,8 @@ impl Rig {
         let mut decision = block_on(self.0.decide(&request)).unwrap();
         let word =
             HeaderMap::from_iter([("x-tollgate-user".parse().unwrap(), user.parse().unwrap())]);
-        block_on(self.0.engine().settle(&mut decision, StatusCode::OK, &word));
-        !decision.verdict.is_refused()
+        block_on(decision.settle(StatusCode::OK, &word));
+        !decision.is_refused()
     }
 
     /// Reads `target` with each number in place of its `#`, then runs a round. A session's name is

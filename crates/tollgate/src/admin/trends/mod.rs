@@ -10,7 +10,7 @@ pub use self::{
     history::{Chart, History, STEP},
     top_clients::{Ranking, RequestCounts, TopClients},
 };
-use crate::telemetry::{Counts, Event, Sample};
+use crate::telemetry::{Counts, Sample, TrafficEvent};
 
 #[derive(Default)]
 pub struct Trends {
@@ -31,10 +31,10 @@ impl Trends {
     pub fn end_step(&mut self, limiter: &Limiter, counts: &Counts, now: Millis) {
         let (engine, total) = (limiter.engine(), |event| counts.total(event));
         let totals = [
-            total(Event::Allowed),
-            total(Event::Refused),
-            total(Event::ShadowRefused),
-            total(Event::Banned) + total(Event::Suspended),
+            total(TrafficEvent::Allowed),
+            total(TrafficEvent::Refused),
+            total(TrafficEvent::ShadowRefused),
+            total(TrafficEvent::Banned) + total(TrafficEvent::Suspended),
         ];
         let rules = engine.policy().rules().iter().enumerate().map(|(index, rule)| {
             let count = |outcome| engine.stats(index).count(outcome);

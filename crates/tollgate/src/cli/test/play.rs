@@ -1,15 +1,12 @@
 //! Playing a scenario's steps against the real engine.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http::{HeaderMap, Response, StatusCode, header::ORIGIN};
-use tollgate_core::{
-    BadRequest, OwnedRequest, Policy, config::scenarios::Step, identity::Client,
-    response::ResponseContext, time::Millis,
-};
-use tollgate_limiter::{Caller, Decision, Engine, Limiter};
+use http::{HeaderMap, Response, StatusCode};
+use tollgate_core::{BadRequest, OwnedRequest, Policy, config::scenarios::Step, time::Millis};
+use tollgate_limiter::{Admission, Caller, Limiter};
 
 use super::compare::{Answer, Failure, Seen, compare};
 
@@ -19,7 +16,7 @@ const START: Millis = 1_767_225_600_000;
 /// What the first step to fail got wrong. Later steps would only repeat it.
 pub fn failures(policy: &Policy, steps: &[(usize, Step)]) -> Vec<Failure> {
     let limiter = Limiter::rehearsal(policy.clone(), START);
-    let mut stage = Stage { engine: limiter.engine(), limiter, cases: BTreeSet::new() };
+    let mut stage = Player { limiter, cases: BTreeSet::new() };
     let failures = |(line, step): &(usize, Step)| match (stage.play(step), &step.expect) {
         (Ok(Some(seen)), Some(expect)) => compare(*line, expect.get_ref(), &seen),
         (Ok(_), _) => Vec::new(),
@@ -35,9 +32,8 @@ pub fn failures(policy: &Policy, steps: &[(usize, Step)]) -> Vec<Failure> {
     steps.iter().map(failures).find(|failures| !failures.is_empty()).unwrap_or_default()
 }
 
-struct Stage {
+struct Player {
     limiter: Limiter,
-    engine: Arc<Engine>,
     /// The watches that have opened one.
     cases: BTreeSet<String>,
 }
@@ -45,16 +41,15 @@ struct Stage {
 /// A request that has been decided, and not yet answered.
 struct InFlight {
     request: OwnedRequest,
-    client: Client,
-    decided_at: Millis,
-    decision: Result<Decision, BadRequest>,
+    admission: Admission,
+    decided: Result<(), BadRequest>,
 }
 
 fn at_once<T>(work: impl Future<Output = T>) -> T {
     work.now_or_never().expect("a rehearsal never waits")
 }
 
-impl Stage {
+impl Player {
     /// `None` if the step only waits.
     fn play(&mut self, step: &Step) -> Result<Option<Seen>, String> {
         let (mut in_flight, mut passed, mut last) = (Vec::new(), 0, None);
@@ -67,8 +62,8 @@ impl Stage {
                 continue;
             }
             for sent in in_flight.drain(..) {
-                let address = sent.client.address;
-                let answer = self.answer(sent, step.origin_status());
+                let address = sent.admission.client().address;
+                let answer = sent.answer(step.origin_status());
                 passed += u32::from(answer.passed);
                 last = Some((address, answer));
             }
@@ -78,52 +73,38 @@ impl Stage {
             passed,
             refused: step.times() - passed,
             last,
-            banned: self.engine.ban(address, clock.now()).is_some(),
+            banned: self.limiter.engine().ban(address, clock.now()).is_some(),
             cases: self.cases.clone(),
         }))
     }
 
-    fn send(&self, described: OwnedRequest, user: Option<String>) -> InFlight {
-        let (engine, request) = (&self.engine, described.request());
-        let (policy, now) = (engine.policy(), engine.clock().now());
-        let client = policy.clients().identify(request.peer, request.headers);
-        let caller = user.map(Caller::user);
-        let reads_body = !request.body.is_empty() && engine.ban(client.address, now).is_none();
-        let readable =
-            if reads_body { policy.body_use(&request, &client).map(drop) } else { Ok(()) };
-        let decision = readable
-            .and_then(|()| at_once(engine.decide_as(&request, client, caller.as_ref(), now)));
-        InFlight { request: described, client, decided_at: now, decision }
+    fn send(&self, request: OwnedRequest, user: Option<String>) -> InFlight {
+        let (head, caller) = (request.request(), user.map(Caller::user));
+        let mut admission = Admission::new(self.limiter.engine(), &head);
+        let decided = at_once(admission.decide(&head, &mut { head.body }, caller.as_ref().into()));
+        InFlight { request, admission, decided }
     }
+}
 
-    fn answer(&self, sent: InFlight, status: StatusCode) -> Answer {
-        let InFlight { request, decided_at, decision, .. } = sent;
-        let (policy, clock) = (self.engine.policy(), self.engine.clock());
-        let reply = ResponseContext {
-            path: request.uri.path(),
-            origin: request.headers.get(ORIGIN),
-            unix_time: clock.unix_time(decided_at),
-        };
-        let mut decision = match decision {
-            Ok(decision) => decision,
-            Err(why) => {
-                let response = policy.error(why.status(), &why.to_string(), None, reply);
-                return Answer { passed: false, response, named: None };
+impl InFlight {
+    fn answer(self, status: StatusCode) -> Answer {
+        let Self { request, mut admission, decided } = self;
+        let path = request.uri.path();
+        at_once(admission.settle(status, &HeaderMap::new()));
+        let response = match decided {
+            Err(why) => admission.error(path, why.status(), &why.to_string()),
+            Ok(()) if admission.is_refused() => admission.refusal(path, HeaderMap::new()),
+            Ok(()) => {
+                let mut response = Response::new(Bytes::new());
+                *response.status_mut() = status;
+                admission.annotate(response.headers_mut());
+                response
             }
         };
-        let mut response = Response::new(Bytes::new());
-        *response.status_mut() = status;
-        if !decision.is_refused() {
-            at_once(self.engine.settle(&mut decision, status, response.headers()));
-        }
-        if decision.is_refused() {
-            response = policy.refusal(&decision, reply, HeaderMap::new());
-        } else {
-            policy.annotate(&decision, reply, clock.now() - decided_at, response.headers_mut());
-        }
-        let named = decision.named().map(|(check, standing)| {
-            (policy.rules()[check.rule].tier(check, standing).0.to_owned(), standing.remaining)
+        let rules = admission.engine().policy().rules();
+        let named = admission.named().map(|(check, standing)| {
+            (rules[check.rule].tier(check, standing).0.to_owned(), standing.remaining)
         });
-        Answer { passed: !decision.is_refused(), response, named }
+        Answer { passed: decided.is_ok() && !admission.is_refused(), response, named }
     }
 }

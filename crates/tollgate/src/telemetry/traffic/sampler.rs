@@ -66,9 +66,16 @@ impl Sampler {
         Picked { weight: self.gap.replace(gap) + 1, since: Instant::now() }
     }
 
+    /// The time that the decision `waited` for the client's body is not its own.
     #[cold]
-    pub fn note(&self, Picked { weight, since }: Picked, policy: &Policy, verdict: &Verdict) {
-        let took = since.elapsed();
+    pub fn note(
+        &self,
+        Picked { weight, since }: Picked,
+        waited: Duration,
+        policy: &Policy,
+        verdict: &Verdict,
+    ) {
+        let took = since.elapsed().saturating_sub(waited);
         let sender = match &verdict.matched().user {
             Some(user) => Sender::User(user.clone()),
             None => Sender::Address(policy.clients().key(verdict.matched().client.address)),
@@ -104,7 +111,7 @@ mod tests {
         let sampler = Sampler::default();
         let tick = |requests| {
             let picks = (0..requests).filter_map(|_| sampler.pick());
-            picks.for_each(|picked| sampler.note(picked, &policy, &verdict));
+            picks.for_each(|picked| sampler.note(picked, Duration::ZERO, &policy, &verdict));
             let samples = sampler.take();
             (samples.len(), samples.iter().map(|sample| sample.weight).sum::<u32>())
         };

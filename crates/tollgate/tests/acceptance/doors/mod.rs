@@ -5,4 +5,3 @@ pub mod fronts;
 mod listener;
 mod policies;
 mod ready_files;
-mod scenario;

@@ -7,7 +7,8 @@ use socket2::{Domain, Socket, Type};
 use super::rig::{ByHand, OK, Puppet, launch};
 use crate::support::{
     client::{Call, Wire, call},
-    gateway::Gateway,
+    eventually,
+    gateway::{Gateway, Launch},
 };
 
 /// A gateway with one connection in its pool, and the origin's end of it.
@@ -102,4 +103,35 @@ fn a_malformed_response_gives_502() {
         served.put(response);
         assert_eq!(client.read_answer().unwrap().status, 502, "{response}");
     }
+}
+
+#[test]
+fn a_reload_keeps_the_pool_unless_the_upstream_changes() {
+    let (first, second) = (Puppet::start(), Puppet::start());
+    let policy = |origin: &Puppet, rate: &str| {
+        let proxy = format!(
+            "workers = 1, upstream_idle_timeout = '1h', upstream = '{}'",
+            origin.url("http")
+        );
+        format!("proxy = {{ {proxy} }}\nrule = [{{ name = 'all', limit = '{rate}' }}]\n")
+    };
+    let gateway = Launch::new(&policy(&first, "9/h"), "").without("TOLLGATE_UPSTREAM").start();
+    let reload = |policy: String, reloads: u64| {
+        std::fs::write(gateway.launch.path("tollgate.toml"), policy).unwrap();
+        let done = || gateway.metric("tollgate_reloads_total", &["ok"]);
+        eventually("a reload", || (done() == reloads).then_some(()));
+    };
+    let (mut client, mut served) = first.receive(&gateway, &call("GET /"));
+    served.put(OK);
+    assert_eq!(client.read_answer().unwrap().status, 200);
+
+    reload(policy(&first, "8/h"), 1);
+    client.put(call("GET /again").bytes());
+    assert!(served.request_head().starts_with("get /again "));
+    served.put(OK);
+    assert_eq!(client.read_answer().unwrap().status, 200);
+
+    reload(policy(&second, "8/h"), 2);
+    second.receive(&gateway, &call("GET /"));
+    assert_eq!(served.until_closed(), "");
 }

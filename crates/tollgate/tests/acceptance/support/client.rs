@@ -11,9 +11,9 @@ use super::PATIENCE;
 
 #[derive(Clone, Debug)]
 pub struct Call {
-    line: String,
-    headers: Vec<(String, String)>,
-    body: Vec<u8>,
+    pub line: String,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
 }
 
 /// `line` is a method and a target: `POST /login`.

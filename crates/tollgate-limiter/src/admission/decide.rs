@@ -1,0 +1,109 @@
+//! From a request to its verdict, and the events that follow from that.
+
+use std::{num::NonZeroU32, ops::Deref, sync::Arc};
+
+use tollgate_core::{
+    BadRequest, Request, Verdict, normalize::FORM_PREVIEW, rules::Check, time::Millis,
+};
+
+use super::{Admission, BodySource, Engine, caller::Caller};
+
+/// What a front end knows about a request that the request itself does not show.
+#[derive(Clone, Copy, Debug)]
+pub struct Overrides<'a> {
+    /// A user whom the application has verified. With `None`, the policy's `[auth]` decides.
+    pub caller: Option<&'a Caller>,
+    /// How many requests this one counts as.
+    pub cost: NonZeroU32,
+}
+
+impl Overrides<'_> {
+    /// Leaves everything to the policy.
+    pub const NONE: Self = Self { caller: None, cost: NonZeroU32::MIN };
+}
+
+impl<'a> From<Option<&'a Caller>> for Overrides<'a> {
+    fn from(caller: Option<&'a Caller>) -> Self {
+        Self { caller, ..Self::NONE }
+    }
+}
+
+impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
+    /// Whether [`decide`](Self::decide) may have to wait, for the body or for a shared store.
+    #[inline]
+    pub fn may_wait(&self) -> bool {
+        self.uses_body() || self.engine.shared.is_some()
+    }
+
+    /// Decides the request, and charges it if it passes. Call it once, with the head that the
+    /// admission began with. After an error, the request gets an [`error`](Self::error) response.
+    #[inline]
+    pub async fn decide<B: BodySource>(
+        &mut self,
+        head: &Request<'_>,
+        body: &mut B,
+        overrides: Overrides<'_>,
+    ) -> Result<(), B::Error> {
+        let is_unread_form = self.uses_body() && Box::pin(self.receive_body(head, body)).await?;
+        let has_body = head.has_body && self.sees_response;
+        self.charge(&Request { body: body.held(), has_body, ..*head }, overrides).await?;
+        if is_unread_form && !self.is_refused() {
+            Box::pin(body.hold(FORM_PREVIEW, self.engine.policy().hold_timeout())).await?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    async fn charge(
+        &mut self,
+        request: &Request<'_>,
+        overrides: Overrides<'_>,
+    ) -> Result<(), BadRequest> {
+        let Self { engine, verdict, permits, decided_at: now, .. } = self;
+        let (engine, client, now) = (&**engine, *verdict.client(), *now);
+        let vouch = engine.policy().auth().vouch.as_ref().filter(|_| overrides.caller.is_none());
+        let mut sender = match engine.sender(request, &client, overrides.caller, vouch, now) {
+            Ok(sender) => sender,
+            Err(barred) => {
+                *verdict = barred.verdict(client);
+                return Ok(());
+            }
+        };
+        let mut matched = engine.policy().match_rules(request, client, sender.user)?;
+        engine.adjust(&mut matched, overrides);
+        *verdict = engine.count(matched, permits, now).await;
+
+        if let Some(unconfirmed) = &mut sender.unconfirmed
+            && unconfirmed.is_newcomer()
+            && self.sees_response
+        {
+            Box::pin(engine.receive_newcomer(request, verdict, unconfirmed, permits, now)).await;
+        }
+        if vouch.is_some() {
+            engine.note_spender(verdict);
+        }
+        engine.record(verdict);
+        if verdict.is_refused() {
+            *permits = None;
+            engine.strike(verdict, now);
+            return Ok(());
+        }
+        if verdict.matched().user.is_some() {
+            engine.watch(request, verdict, sender.has_token, now);
+        }
+        let may_refund = |check: &Check| !engine.policy().rules()[check.rule].refund_on.is_empty();
+        self.may_refund = verdict.matched().checks.iter().any(may_refund);
+        self.unconfirmed = sender.unconfirmed;
+        Ok(())
+    }
+}
+
+impl Engine {
+    fn strike(&self, verdict: &Verdict, now: Millis) {
+        if self.policy().ban().after.is_some()
+            && let Some((address, _)) = verdict.strike(self.policy())
+        {
+            self.strike_at(address, now);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The ways in: the reverse proxy and the decision listener. Each drives an `Admission`.
+
+mod decision;
+mod exchange;
+mod framing;
+mod proxy;
+
+use std::{cell::RefCell, convert::Infallible, rc::Rc, sync::Arc};
+
+use futures_util::future::Either;
+use http::{Request, Response};
+use hyper::body::Incoming;
+
+use self::proxy::Download;
+use crate::{
+    integrations::firewall::RefusalLog,
+    net::{InFlight, ListenerKind},
+    upstream::{Endpoint, Pool},
+};
+
+/// What one worker's front ends share.
+pub struct FrontEnds {
+    /// `None` if there is no proxy listener.
+    pool: RefCell<Option<Rc<Pool>>>,
+    refusal_log: Arc<RefusalLog>,
+}
+
+impl FrontEnds {
+    pub fn new(refusal_log: Arc<RefusalLog>) -> Self {
+        Self { pool: RefCell::default(), refusal_log }
+    }
+
+    pub fn pool(&self) -> Option<Rc<Pool>> {
+        self.pool.borrow().clone()
+    }
+
+    pub fn set_upstream(&self, endpoint: Option<Endpoint>) {
+        if self.pool().as_ref().map(|pool| &pool.endpoint) != endpoint.as_ref() {
+            self.pool.replace(endpoint.map(|endpoint| Pool::new(endpoint).into()));
+        }
+    }
+
+    pub fn answer(
+        self: Rc<Self>,
+        kind: ListenerKind,
+        in_flight: InFlight,
+        request: Request<Incoming>,
+    ) -> impl Future<Output = Result<Response<Download>, Infallible>> {
+        match kind {
+            ListenerKind::Proxy => Either::Left(proxy::answer(self, in_flight, request)),
+            ListenerKind::Decision => Either::Right(decision::answer(self, in_flight, request)),
+        }
+    }
+}

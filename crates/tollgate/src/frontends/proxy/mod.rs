@@ -1,0 +1,121 @@
+//! The reverse proxy: a request is checked, decided, and then refused or forwarded.
+
+mod download;
+mod headers;
+
+use std::{convert::Infallible, rc::Rc};
+
+use http::{HeaderMap, Request, Response, StatusCode};
+use hyper::body::{Body, Incoming};
+use tollgate_limiter::{Admission, Overrides};
+
+pub use self::download::Download;
+use super::{FrontEnds, exchange::Exchange, framing};
+use crate::{
+    net::{Fault, InFlight},
+    telemetry::TrafficEvent,
+    upstream,
+};
+
+pub fn answer(
+    front_ends: Rc<FrontEnds>,
+    in_flight: InFlight,
+    request: Request<Incoming>,
+) -> impl Future<Output = Result<Response<Download>, Infallible>> {
+    let peer = in_flight.connection.peer;
+    let mut exchange =
+        Exchange::new(front_ends, in_flight, request.into_parts(), peer, Admission::new);
+    async move {
+        if let Err(fault) = decide(&mut exchange).await {
+            return Ok(fail(&exchange, &fault, exchange.upload.is_end_stream()));
+        }
+        if !exchange.admission.is_refused() {
+            return Ok(Box::pin(forward(exchange)).await);
+        }
+        let is_read = exchange.upload.is_end_stream()
+            || Box::pin(exchange.upload.discard(&exchange.head)).await;
+        Ok(refuse(&mut exchange, is_read))
+    }
+}
+
+async fn decide(exchange: &mut Exchange) -> Result<(), Fault> {
+    framing::check(&exchange.head)?;
+    if !exchange.in_flight.take_slot() {
+        return Err(Fault::Busy);
+    }
+    exchange.decide(Overrides::NONE).await
+}
+
+async fn forward(mut exchange: Box<Exchange>) -> Response<Download> {
+    let Exchange { head, upload, admission, in_flight, front_ends, .. } = &mut *exchange;
+    let config = in_flight.connection.worker.config();
+    let pool = front_ends.pool().expect("a proxy listener is never left without an upstream");
+    if admission.keeps_others_out() {
+        in_flight.end_with_client();
+    }
+    let is_read = upload.is_end_stream();
+    let mut request = Request::new(std::mem::take(upload));
+    let client_end = headers::pass_on(
+        head,
+        &mut request,
+        &in_flight.connection,
+        admission,
+        &config.settings,
+        &pool.endpoint.url,
+    );
+    admission.prepare_request(request.headers_mut());
+
+    let (is_safe, may_be_withheld) = (admission.matched().is_safe, admission.awaits_response());
+    if !may_be_withheld {
+        exchange.count(TrafficEvent::Allowed);
+    }
+    let answer =
+        upstream::send(&pool, &config.settings, request, is_safe, client_end.is_some()).await;
+    if may_be_withheld {
+        let no_headers = HeaderMap::new();
+        let (status, headers) = match &answer {
+            Ok((response, _)) => (response.status(), response.headers()),
+            Err(fault) => (fault.status(), &no_headers),
+        };
+        Box::pin(exchange.admission.settle(status, headers)).await;
+        if exchange.admission.is_refused() {
+            exchange.note_refusal();
+            return refuse(&mut exchange, is_read);
+        }
+        exchange.count(TrafficEvent::Allowed);
+    }
+    let (mut response, pooled) = match answer {
+        Ok(answered) => answered,
+        Err(fault) => return fail(&exchange, &fault, is_read),
+    };
+
+    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        let Some(client_end) = client_end.filter(|_| headers::is_websocket(response.headers()))
+        else {
+            let why = anyhow::anyhow!("it switched to a protocol that was not asked for");
+            return fail(&exchange, &Fault::Origin(why), is_read);
+        };
+        let connection = &exchange.in_flight.connection;
+        connection.tunnel_client.set(exchange.admission.client().address);
+        connection.tunnel_permits.set(exchange.admission.take_permits());
+        connection.upgrade.set(Some((client_end, hyper::upgrade::on(&mut response))));
+    }
+    headers::pass_back(&mut response);
+    exchange.admission.annotate(response.headers_mut());
+    // The user that the origin named may have moved it to a rule with `concurrency`.
+    if exchange.admission.keeps_others_out() {
+        exchange.in_flight.end_with_client();
+    }
+    exchange.in_flight.permits = exchange.admission.take_permits();
+    response.map(|body| Download::relay(body, pooled, config, exchange.in_flight))
+}
+
+fn refuse(exchange: &mut Exchange, is_read: bool) -> Response<Download> {
+    exchange.count(TrafficEvent::of(&exchange.admission));
+    let response = exchange.refusal();
+    exchange.own_response(response, is_read)
+}
+
+fn fail(exchange: &Exchange, fault: &Fault, is_read: bool) -> Response<Download> {
+    exchange.own_response(exchange.failure(fault), is_read && !matches!(fault, Fault::Framing(..)))
+}

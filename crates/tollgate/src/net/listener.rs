@@ -1,0 +1,107 @@
+//! Listening sockets, TCP or Unix.
+
+use std::{
+    io,
+    os::unix::{fs::FileTypeExt, net::UnixStream},
+    path::Path,
+    time::Duration,
+};
+
+use socket2::{SockAddr, SockRef, Socket, Type};
+use tokio::{io::Interest, net::TcpStream};
+use tollgate_core::{Peer, config::Listen};
+
+const BACKLOG: i32 = 4096;
+
+/// What a listener's connections are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ListenerKind {
+    Proxy,
+    /// Always without TLS.
+    Decision,
+}
+
+pub struct Listener {
+    socket: Socket,
+    bound: Listen,
+}
+
+/// A listener that belongs to the current thread's runtime.
+///
+/// The stream type only serves to wait on the socket, TCP or Unix. Tokio's listeners would register
+/// each connection here, and undoing that for another worker takes two more system calls.
+pub struct Registered(TcpStream);
+
+impl Listener {
+    pub fn bind(listen: &Listen) -> io::Result<Self> {
+        let address = match listen {
+            Listen::Tcp(address) => SockAddr::from(*address),
+            Listen::Unix(path) => remove_if_stale(path).and_then(|()| SockAddr::unix(path))?,
+        };
+        let socket = Socket::new(address.domain(), Type::STREAM, None)?;
+        if !address.is_unix() {
+            socket.set_reuse_address(true)?;
+            // Accepted sockets inherit this.
+            socket.set_tcp_nodelay(true)?;
+        }
+        socket.bind(&address)?;
+        socket.listen(BACKLOG)?;
+        socket.set_nonblocking(true)?;
+        let bound = socket.local_addr()?.as_socket().map_or_else(|| listen.clone(), Listen::Tcp);
+        Ok(Self { socket, bound })
+    }
+
+    pub fn bound(&self) -> &Listen {
+        &self.bound
+    }
+
+    pub fn url(&self, tls: bool) -> String {
+        match &self.bound {
+            Listen::Tcp(address) => format!("http{}://{address}", if tls { "s" } else { "" }),
+            unix => unix.to_string(),
+        }
+    }
+
+    pub fn register(self) -> io::Result<Registered> {
+        TcpStream::from_std(self.socket.into()).map(Registered)
+    }
+}
+
+/// A socket file outlives its process. Anything else at the path is left for `bind` to report.
+fn remove_if_stale(path: &Path) -> io::Result<()> {
+    let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
+    match UnixStream::connect(path) {
+        Err(why) if is_socket && why.kind() == io::ErrorKind::ConnectionRefused => {
+            std::fs::remove_file(path)
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Registered {
+    /// The socket belongs to no runtime, so that any worker can take it.
+    async fn try_accept(&self) -> io::Result<(Socket, Peer)> {
+        let accept = || SockRef::from(&self.0).accept();
+        let (socket, address) = self.0.async_io(Interest::READABLE, accept).await?;
+        socket.set_nonblocking(true)?;
+        let peer = address.as_socket().map(|address| Peer::Ip(address.ip().to_canonical()));
+        Ok((socket, peer.unwrap_or(Peer::Unix)))
+    }
+
+    /// Rides out errors, such as running out of file descriptors.
+    pub async fn accept(&self) -> (Socket, Peer) {
+        let mut is_failing = false;
+        loop {
+            match self.try_accept().await {
+                Ok(accepted) => return accepted,
+                Err(why) if why.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(why) => {
+                    if !std::mem::replace(&mut is_failing, true) {
+                        tracing::warn!("cannot accept connections for now: {why}");
+                    }
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+}

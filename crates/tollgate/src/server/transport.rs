@@ -1,0 +1,33 @@
+//! The proxy's settings, with the TLS files of both sides loaded.
+
+use anyhow::Context;
+use tokio_rustls::TlsAcceptor;
+use tollgate_core::{Policy, config::settings};
+use tollgate_limiter::PolicyFile;
+
+use crate::{net::tls, upstream::Endpoint};
+
+#[derive(Clone)]
+pub struct Transport {
+    pub settings: settings::Proxy,
+    pub tls: Option<TlsAcceptor>,
+    /// `None` if there is no proxy listener.
+    pub upstream: Option<Endpoint>,
+}
+
+impl Transport {
+    pub fn new(policy: &Policy, file: &PolicyFile) -> anyhow::Result<Self> {
+        let settings = policy.proxy.clone();
+        if !policy.has_proxy() {
+            return Ok(Self { settings, tls: None, upstream: None });
+        }
+        let url = settings.upstream.clone().context(
+            "there is no API to forward to: set `proxy.upstream`, or give --upstream or --decision",
+        )?;
+        let [chain, key, authorities] =
+            [&settings.tls_cert, &settings.tls_key, &settings.upstream_ca]
+                .map(|path| path.as_ref().map(|path| file.resolve(path.get_ref())));
+        let tls = chain.zip(key).map(|(chain, key)| tls::acceptor(&chain, &key)).transpose()?;
+        Ok(Self { tls, upstream: Some(Endpoint::new(url, authorities.as_deref())?), settings })
+    }
+}

@@ -1,0 +1,74 @@
+//! Opening a connection to the origin.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use hyper::client::conn::{http1, http2};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::{
+    net::{TcpStream, UnixStream},
+    task::spawn_local,
+};
+use tollgate_core::config::{UpstreamAddress, settings};
+
+use super::{Endpoint, Pool, Sender, pool::Http1};
+use crate::net::{
+    BUFFER_SIZE, Fault, SameThread, Socket,
+    tls::{ALPN_HTTP1, ALPN_HTTP2},
+};
+
+/// Every request shares one HTTP/2 connection, so a dead one must be noticed. gRPC servers hang
+/// up on a client that pings more often than this.
+const PING_EVERY: Duration = Duration::from_secs(300);
+
+pub async fn open(
+    pool: &Pool,
+    settings: &settings::Proxy,
+    use_http2: bool,
+) -> Result<Sender, Fault> {
+    let endpoint = &pool.endpoint;
+    let opening =
+        async { if use_http2 { open_http2(pool).await } else { open_http1(endpoint).await } };
+    match tokio::time::timeout(settings.connect_timeout.duration(), opening).await {
+        Ok(opened) => opened
+            .with_context(|| format!("cannot connect to {}", endpoint.url))
+            .map_err(Fault::Origin),
+        Err(_) => Err(Fault::OriginTimeout("no connection within proxy.connect_timeout")),
+    }
+}
+
+async fn open_http1(endpoint: &Endpoint) -> anyhow::Result<Sender> {
+    let io = TokioIo::new(socket(endpoint, false).await?);
+    let (sender, connection) =
+        http1::Builder::new().max_buf_size(BUFFER_SIZE).handshake(io).await?;
+    let task = spawn_local(connection.with_upgrades()).abort_handle();
+    Ok(Sender::Http1(Http1 { sender, task }))
+}
+
+async fn open_http2(pool: &Pool) -> anyhow::Result<Sender> {
+    let _only_one = pool.connecting.lock().await;
+    if let Some(opened_meanwhile) = pool.take(true) {
+        return Ok(opened_meanwhile);
+    }
+    let io = TokioIo::new(socket(&pool.endpoint, true).await?);
+    let mut http = http2::Builder::new(SameThread);
+    let (sender, connection) =
+        http.timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).handshake(io).await?;
+    spawn_local(connection);
+    pool.set_http2(Some(sender.clone()));
+    Ok(Sender::Http2(sender))
+}
+
+async fn socket(endpoint: &Endpoint, use_http2: bool) -> anyhow::Result<Socket> {
+    let socket = match &endpoint.url.address {
+        UpstreamAddress::Unix(path) => Socket::Unix(UnixStream::connect(path).await?),
+        UpstreamAddress::Tcp { host, port } => {
+            let stream = TcpStream::connect((host.as_str(), *port)).await?;
+            stream.set_nodelay(true)?;
+            Socket::Tcp(stream)
+        }
+    };
+    let Some((connector, name)) = &endpoint.tls else { return Ok(socket) };
+    let protocol = if use_http2 { ALPN_HTTP2 } else { ALPN_HTTP1 };
+    Ok(Socket::tls(connector.with_alpn(vec![protocol.into()]).connect(name.clone(), socket).await?))
+}

@@ -1,0 +1,84 @@
+//! The side that faces the origin.
+
+mod connect;
+mod endpoint;
+mod pool;
+mod retry_copy;
+
+use std::{
+    pin::{Pin, pin},
+    rc::Rc,
+    time::Duration,
+};
+
+use http::{Request, Response};
+use hyper::body::{Body, Incoming};
+use tokio::time::{Instant, timeout_at};
+use tollgate_core::config::settings;
+
+pub use self::{
+    endpoint::Endpoint,
+    pool::{Pool, PooledConnection},
+};
+use self::{pool::Sender, retry_copy::RetryCopy};
+use crate::net::{Fault, Upload, UploadProgress};
+
+/// Sends a request, and gives the response with the HTTP/1 connection that it came on.
+///
+/// A pooled connection may turn out to be closed. The request then goes once more, on a new one,
+/// if none of it was written or it `is_safe` and has no body.
+pub async fn send(
+    pool: &Rc<Pool>,
+    settings: &settings::Proxy,
+    mut request: Request<Upload>,
+    is_safe: bool,
+    is_upgrade: bool,
+) -> Result<(Response<Incoming>, Option<PooledConnection>), Fault> {
+    let use_http2 = settings.upstream_http2 && !is_upgrade;
+    let limit = settings.response_timeout.duration();
+    let progress = request.body().progress();
+    let mut pooled = pool.take(use_http2);
+    loop {
+        let is_reused = pooled.is_some();
+        let mut sender = match pooled.take() {
+            Some(sender) => sender,
+            None => Box::pin(connect::open(pool, settings, use_http2)).await?,
+        };
+        let copy = (is_reused && is_safe && request.body().is_end_stream())
+            .then(|| RetryCopy::of(&request));
+        let sent = in_time(limit, progress.as_deref(), pin!(sender.send(request)))
+            .await
+            .ok_or(Fault::OriginTimeout("no response within proxy.response_timeout"))?;
+        let mut failure = match sent {
+            Ok(response) => return Ok((response, sender.into_pooled(pool, progress))),
+            Err(failure) => failure,
+        };
+        if let Some(fault) = progress.as_ref().and_then(|progress| progress.fault.take()) {
+            return Err(fault);
+        }
+        if use_http2 && !failure.error().is_user() {
+            pool.set_http2(None);
+        }
+        let copy = copy.filter(|_| !failure.error().is_parse());
+        match failure.take_message().or_else(|| copy.map(RetryCopy::into_request)) {
+            Some(again) if is_reused => request = again,
+            _ => return Err(Fault::Origin(failure.into_error().into())),
+        }
+    }
+}
+
+/// `None` once the origin has taken `limit`. Time that the client spends uploading is not the origin's.
+async fn in_time<T>(
+    limit: Duration,
+    progress: Option<&UploadProgress>,
+    mut work: Pin<&mut impl Future<Output = T>>,
+) -> Option<T> {
+    let mut deadline = Instant::now() + limit;
+    loop {
+        if let Ok(done) = timeout_at(deadline, work.as_mut()).await {
+            return Some(done);
+        }
+        let since = progress?.origins_turn.get().unwrap_or_else(Instant::now);
+        deadline = Some(since + limit).filter(|later| *later > Instant::now())?;
+    }
+}

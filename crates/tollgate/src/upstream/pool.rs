@@ -1,0 +1,142 @@
+//! One worker's idle connections to the origin.
+
+use std::{cell::RefCell, collections::VecDeque, pin::pin, rc::Rc};
+
+use futures_util::future::Either;
+use http::{Request, Response};
+use hyper::{
+    body::Incoming,
+    client::conn::{TrySendError, http1, http2},
+};
+use tokio::task::AbortHandle;
+use tollgate_core::{config::settings, time::Millis};
+
+use super::Endpoint;
+use crate::net::{Upload, UploadProgress, WorkerConfig};
+
+const MAX_IDLE: usize = 1024;
+
+/// Dropping hyper's sender does not end a connection that is stuck writing, so this does.
+pub struct Http1 {
+    pub sender: http1::SendRequest<Upload>,
+    pub task: AbortHandle,
+}
+
+impl Drop for Http1 {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub enum Sender {
+    Http1(Http1),
+    Http2(http2::SendRequest<Upload>),
+}
+
+impl Sender {
+    /// Not `async`, which would keep a second copy of the request in every waiting future.
+    #[expect(clippy::result_large_err, reason = "the error hands the request back")]
+    pub fn send(
+        &mut self,
+        request: Request<Upload>,
+    ) -> impl Future<Output = Result<Response<Incoming>, TrySendError<Request<Upload>>>> {
+        match self {
+            Self::Http1(http1) => Either::Left(http1.sender.try_send_request(request)),
+            Self::Http2(sender) => Either::Right(sender.try_send_request(request)),
+        }
+    }
+
+    pub fn into_pooled(
+        self,
+        pool: &Rc<Pool>,
+        progress: Option<Rc<UploadProgress>>,
+    ) -> Option<PooledConnection> {
+        match self {
+            Self::Http1(http1) => Some(PooledConnection { http1, pool: pool.clone(), progress }),
+            Self::Http2(_) => None,
+        }
+    }
+}
+
+/// An HTTP/1 connection that a response is still coming on. Dropping it closes the connection.
+pub struct PooledConnection {
+    http1: Http1,
+    pool: Rc<Pool>,
+    progress: Option<Rc<UploadProgress>>,
+}
+
+impl PooledConnection {
+    pub fn give_back(self, config: &Rc<WorkerConfig>) {
+        let Self { mut http1, pool, progress } = self;
+        if http1.sender.is_ready() {
+            pool.put(http1, config.engine.clock().now());
+        } else if !http1.sender.is_closed() {
+            // The origin answered before the upload had ended.
+            let config = config.clone();
+            tokio::task::spawn_local(async move {
+                let limit = config.settings.response_timeout.duration();
+                let ready =
+                    super::in_time(limit, progress.as_deref(), pin!(http1.sender.ready())).await;
+                if let Some(Ok(())) = ready {
+                    pool.put(http1, config.engine.clock().now());
+                }
+            });
+        }
+    }
+}
+
+/// It outlasts every reload that leaves the endpoint as it is.
+pub struct Pool {
+    pub endpoint: Endpoint,
+    /// With the time of their last use, oldest first.
+    idle: RefCell<VecDeque<(Http1, Millis)>>,
+    /// Shared by all requests.
+    http2: RefCell<Option<http2::SendRequest<Upload>>>,
+    /// Held while the HTTP/2 connection is being made, so that a burst makes only one.
+    pub(super) connecting: tokio::sync::Mutex<()>,
+}
+
+impl Pool {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            idle: RefCell::default(),
+            http2: RefCell::default(),
+            connecting: ().into(),
+        }
+    }
+
+    pub(super) fn take(&self, use_http2: bool) -> Option<Sender> {
+        if use_http2 {
+            return self
+                .http2
+                .borrow()
+                .clone()
+                .filter(|sender| !sender.is_closed())
+                .map(Sender::Http2);
+        }
+        let mut idle = self.idle.borrow_mut();
+        std::iter::from_fn(|| idle.pop_back())
+            .find(|(http1, _)| http1.sender.is_ready())
+            .map(|(http1, _)| Sender::Http1(http1))
+    }
+
+    fn put(&self, http1: Http1, now: Millis) {
+        let mut idle = self.idle.borrow_mut();
+        if idle.len() == MAX_IDLE {
+            idle.pop_front();
+        }
+        idle.push_back((http1, now));
+    }
+
+    pub(super) fn set_http2(&self, sender: Option<http2::SendRequest<Upload>>) {
+        self.http2.replace(sender);
+    }
+
+    pub fn close_idle(&self, settings: &settings::Proxy, now: Millis) {
+        let mut idle = self.idle.borrow_mut();
+        let stale =
+            idle.partition_point(|(_, since)| since + settings.upstream_idle_timeout.0 <= now);
+        idle.drain(..stale);
+    }
+}

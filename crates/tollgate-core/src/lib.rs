@@ -16,7 +16,8 @@ mod owned_request;
 pub mod request;
 pub mod response;
 pub mod rules;
-mod text;
+mod schema;
+pub mod text;
 pub mod time;
 pub mod watch;
 

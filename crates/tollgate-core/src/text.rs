@@ -7,13 +7,14 @@ use serde::de::{
 };
 
 /// Implements `Deserialize` through `FromStr`, so that an error points at the string itself.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! deserialize_from_str {
     ($($type:ty => $expecting:literal),+ $(,)?) => {$(
-        $crate::text::deserialize_from_str!($type => $expecting, schema: schemars::json_schema!({ "type": "string" }));
+        $crate::deserialize_from_str!($type => $expecting, schema: schemars::json_schema!({ "type": "string" }));
     )+};
     ($type:ty => $expecting:literal, schema: $schema:expr) => {
-        #[cfg(feature = "schema")]
-        $crate::config::schema::describe!($type, |_| $schema);
+        $crate::describe!($type, |_| $schema);
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -57,9 +58,9 @@ macro_rules! keyword_enum {
             }
         }
 
-        $crate::text::deserialize_from_str!(
+        $crate::deserialize_from_str!(
             $name => "a word in quotes",
-            schema: $crate::config::schema::keywords(&[$($word),+])
+            schema: $crate::schema::keywords(&[$($word),+])
         );
     };
 }
@@ -67,15 +68,26 @@ macro_rules! keyword_enum {
 pub(crate) use deserialize_from_str;
 pub(crate) use keyword_enum;
 
-pub(crate) struct FromStrVisitor<T>(&'static str, PhantomData<T>);
+keyword_enum! {
+    /// A language in which an account can be written to.
+    Language {
+        /// The default.
+        English = "en",
+        /// Written as `fr`.
+        French = "fr",
+    }
+}
+
+#[doc(hidden)]
+pub struct FromStrVisitor<T>(&'static str, PhantomData<T>);
 
 impl<T> FromStrVisitor<T> {
-    pub(crate) fn new(expecting: &'static str) -> Self {
+    pub fn new(expecting: &'static str) -> Self {
         Self(expecting, PhantomData)
     }
 }
 
-impl<T: FromStr<Err = String>> Visitor<'_> for FromStrVisitor<T> {
+impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for FromStrVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -114,17 +126,14 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-pub(crate) enum TemplatePiece<'a> {
+pub enum TemplatePiece<'a> {
     Text(&'a str),
     /// Its position among the known names.
     Placeholder(usize),
 }
 
 /// Splits a text at each `{name}`. The error reads on from "the text has".
-pub(crate) fn template<'a>(
-    mut rest: &'a str,
-    names: &[&str],
-) -> Result<Vec<TemplatePiece<'a>>, String> {
+pub fn template<'a>(mut rest: &'a str, names: &[&str]) -> Result<Vec<TemplatePiece<'a>>, String> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = rest.split_once('{') {
         let (name, after) = after.split_once('}').ok_or("a `{` that is never closed")?;

@@ -2,6 +2,7 @@
 
 mod admin;
 mod cli;
+mod config;
 mod frontends;
 mod integrations;
 mod local_engine;

@@ -2,11 +2,16 @@
 
 use std::collections::HashMap;
 
-use http::{HeaderName, Uri};
+use http::HeaderName;
 use jsonwebtoken::Algorithm;
 use toml::Spanned;
 
-use super::{Environment, List, Mistake, compile::read_file, settings, variables::UNSET};
+use super::{
+    Environment, List, SettingError,
+    checks::{check_secure_url, read_file},
+    settings,
+    variables::UNSET,
+};
 use crate::{
     identity::{ApiKeys, Auth, Digest, Jwt, JwtKeys, Vouch, digest},
     normalize::Framework,
@@ -23,10 +28,10 @@ pub(super) fn compile(
     trusts_a_proxy: bool,
     vouch: Option<Vouch>,
     environment: &dyn Environment,
-) -> Result<Auth, Mistake> {
+) -> Result<Auth, SettingError> {
     if let Some(proxy) = settings.proxy.as_ref().filter(|_| !trusts_a_proxy) {
         let text = "no proxy is trusted to set this header\nlist the proxy's address in `clients.trusted_proxies`";
-        return Err(Mistake::at(&proxy.header, text));
+        return Err(SettingError::at(&proxy.header, text));
     }
     Ok(Auth {
         vouch,
@@ -53,27 +58,27 @@ pub(super) fn vouch(settings: &settings::Settings, allowance: usize) -> Option<V
     })
 }
 
-fn header_name(name: &Spanned<String>) -> Result<HeaderName, Mistake> {
+fn header_name(name: &Spanned<String>) -> Result<HeaderName, SettingError> {
     let text = if name.get_ref().starts_with(UNSET) { "x-unset" } else { name.get_ref().trim() };
-    text.parse().map_err(|_| Mistake::at(name, format!("`{text}` is not a header name")))
+    text.parse().map_err(|_| SettingError::at(name, format!("`{text}` is not a header name")))
 }
 
-fn jwt(table: Spanned<settings::Jwt>, environment: &dyn Environment) -> Result<Jwt, Mistake> {
+fn jwt(table: Spanned<settings::Jwt>, environment: &dyn Environment) -> Result<Jwt, SettingError> {
     let settings = table.get_ref();
     let keys = match (&settings.secret, &settings.public_key, &settings.jwks_url) {
         (Some(secret), None, None) => JwtKeys::from_secret(secret.get_ref().reveal().as_bytes())
-            .ok_or_else(|| Mistake::at(secret, "the secret is empty"))?,
+            .ok_or_else(|| SettingError::at(secret, "the secret is empty"))?,
         (None, Some(key), None) => public_key(key, environment)?,
         (None, None, Some(url)) => {
             check_secure_url("jwks_url", url)?;
             if settings.audience.is_none() {
                 let text = "these keys may sign other services' tokens too\nset `audience` to this API's, or to [] to accept any";
-                return Err(Mistake::at(url, text));
+                return Err(SettingError::at(url, text));
             }
             JwtKeys::default()
         }
         _ => {
-            return Err(Mistake::at(
+            return Err(SettingError::at(
                 &table,
                 "[auth.jwt] needs exactly one of `secret`, `public_key` and `jwks_url`",
             ));
@@ -93,7 +98,10 @@ fn jwt(table: Spanned<settings::Jwt>, environment: &dyn Environment) -> Result<J
 }
 
 /// The name of a PEM file, or the PEM text itself.
-fn public_key(key: &Spanned<String>, environment: &dyn Environment) -> Result<JwtKeys, Mistake> {
+fn public_key(
+    key: &Spanned<String>,
+    environment: &dyn Environment,
+) -> Result<JwtKeys, SettingError> {
     let pem = match key.get_ref() {
         text if text.starts_with(UNSET) => return Ok(JwtKeys::default()),
         text if text.contains("-----BEGIN") => text.clone().into_bytes(),
@@ -101,27 +109,14 @@ fn public_key(key: &Spanned<String>, environment: &dyn Environment) -> Result<Jw
     };
     let is_private = memchr::memmem::find(&pem, b"PRIVATE KEY").is_some();
     JwtKeys::from_pem(&pem).filter(|_| !is_private).ok_or_else(|| {
-        Mistake::at(key, "this is not an RSA, EC or Ed25519 public key in PEM form\nopenssl pkey -in private.pem -pubout prints one")
+        SettingError::at(key, "this is not an RSA, EC or Ed25519 public key in PEM form\nopenssl pkey -in private.pem -pubout prints one")
     })
 }
 
-/// For URLs that keys come from or that tokens go to.
-pub(super) fn check_secure_url(name: &str, url: &Spanned<String>) -> Result<(), Mistake> {
-    let is_safe = url.get_ref().parse::<Uri>().is_ok_and(|uri| match uri.scheme_str() {
-        Some("https") => true,
-        Some("http") => uri.host().is_some_and(super::endpoints::is_loopback),
-        _ => false,
-    });
-    if is_safe || url.get_ref().starts_with(UNSET) {
-        return Ok(());
-    }
-    Err(Mistake::at(
-        url,
-        format!("`{name}` must be an https:// URL\nhttp:// is accepted for this machine only"),
-    ))
-}
-
-fn algorithms(names: &Spanned<List<String>>, keys: &JwtKeys) -> Result<Vec<Algorithm>, Mistake> {
+fn algorithms(
+    names: &Spanned<List<String>>,
+    keys: &JwtKeys,
+) -> Result<Vec<Algorithm>, SettingError> {
     let algorithm = |name: &String| {
         let known = ALGORITHMS.iter().find(|known| known.eq_ignore_ascii_case(name.trim()));
         match known.and_then(|known| known.parse().ok()) {
@@ -131,19 +126,23 @@ fn algorithms(names: &Spanned<List<String>>, keys: &JwtKeys) -> Result<Vec<Algor
         }
     };
     let set = names.get_ref().0.iter().filter(|name| !name.starts_with(UNSET));
-    set.map(algorithm).collect::<Result<_, _>>().map_err(|text| Mistake::at(names, text))
+    set.map(algorithm).collect::<Result<_, _>>().map_err(|text| SettingError::at(names, text))
 }
 
-fn api_keys(settings: settings::ApiKeys) -> Result<ApiKeys, Mistake> {
+fn api_keys(settings: settings::ApiKeys) -> Result<ApiKeys, SettingError> {
     let mut users = HashMap::new();
     for (user, keys) in &settings.keys {
         for key in &keys.get_ref().0 {
-            let digest = key_digest(key.reveal().trim()).map_err(|text| Mistake::at(keys, text))?;
+            let digest =
+                key_digest(key.reveal().trim()).map_err(|text| SettingError::at(keys, text))?;
             if let Some(other) = users
                 .insert(digest, user.as_str().into())
                 .filter(|other: &crate::identity::UserId| **other != **user)
             {
-                return Err(Mistake::at(keys, format!("`{user}` and `{other}` have the same key")));
+                return Err(SettingError::at(
+                    keys,
+                    format!("`{user}` and `{other}` have the same key"),
+                ));
             }
         }
     }

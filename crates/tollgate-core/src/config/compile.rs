@@ -1,12 +1,13 @@
 //! From settings to a policy, checking what no single value can show.
 
-use std::path::Path;
-
-use toml::Spanned;
-
 use super::{
-    Environment, Mistake, Policy, Size, TrustedProxy, auth, decision, lint, rules, settings,
-    settings::Settings, watches,
+    Environment, Policy, SettingError, TrustedProxy, auth,
+    checks::{check_certificate, read_file},
+    lint,
+    mail::Sender,
+    rules, settings,
+    settings::Settings,
+    watches,
 };
 use crate::{
     identity::{CLOUDFLARE, Clients, Ranges},
@@ -18,12 +19,10 @@ use crate::{
 pub(super) fn policy(
     settings: Settings,
     environment: &dyn Environment,
-) -> Result<(Policy, Vec<Mistake>), Mistake> {
-    check_server(&settings)?;
+) -> Result<(Policy, Vec<SettingError>), SettingError> {
     settings.ban.check()?;
     let base = rules::base_path(&settings.api.base_path)?;
     let mut rules = rules::compile(&settings, &base)?;
-    decision::check(&settings, &rules)?;
     let built_in = rules::built_in(&settings);
     let vouch = auth::vouch(&settings, rules.len() + 1);
     let watches = watches::compile(&settings, &base)?;
@@ -42,11 +41,9 @@ pub(super) fn policy(
         mode: settings.mode,
         clients: clients(settings.clients, environment)?,
         auth,
-        proxy: settings.proxy,
-        decision: settings.decision,
-        admin: settings.admin,
+        hold_timeout: settings.proxy.hold_timeout(),
         ban: settings.ban,
-        mail: mail.map(|mail| mail.check(environment)).transpose()?,
+        mail,
         watches,
         store: store(settings.store, environment)?,
         warnings: Vec::new(),
@@ -63,47 +60,20 @@ pub(super) fn policy(
     Ok((policy, warnings))
 }
 
-fn check_server(Settings { proxy, decision, store, .. }: &Settings) -> Result<(), Mistake> {
-    if let (Some(alone), None) | (None, Some(alone)) = (&proxy.tls_cert, &proxy.tls_key) {
-        return Err(Mistake::at(alone, "TLS needs both `tls_cert` and `tls_key`"));
-    }
-    if proxy.listen.0.is_empty() && decision.listen.is_none() {
-        return Err(Mistake::nowhere("`proxy.listen` is an empty list"));
-    }
-    let Size(header_size) = *proxy.max_header_size.get_ref();
-    if !(1024..=1 << 20).contains(&header_size) {
-        return Err(Mistake::at(
-            &proxy.max_header_size,
-            "`max_header_size` must be between 1 KiB and 1 MiB",
-        ));
-    }
-    if store.max_memory.get_ref().0 < 64 * 1024 {
-        return Err(Mistake::at(&store.max_memory, "`max_memory` must be at least 64 KiB"));
-    }
-    Ok(())
-}
-
-pub(super) fn read_file<T: AsRef<Path>>(
-    path: &Spanned<T>,
-    environment: &dyn Environment,
-) -> Result<Vec<u8>, Mistake> {
-    let name = path.get_ref().as_ref();
-    environment
-        .read(name)
-        .map_err(|why| Mistake::at(path, format!("cannot read {}: {why}", name.display())))
-}
-
 fn store(
     mut store: settings::Store,
     environment: &dyn Environment,
-) -> Result<settings::Store, Mistake> {
+) -> Result<settings::Store, SettingError> {
+    if store.max_memory.get_ref().0 < 64 * 1024 {
+        return Err(SettingError::at(&store.max_memory, "`max_memory` must be at least 64 KiB"));
+    }
     let prefix = store.prefix.get_mut();
     prefix.truncate(prefix.trim_end_matches(':').len());
     // Braces would put every key in one Cluster slot.
     if prefix.is_empty()
         || !prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
     {
-        return Err(Mistake::at(
+        return Err(SettingError::at(
             &store.prefix,
             "`prefix` is made of ASCII letters, digits, `_`, `-`, `.` and `:`",
         ));
@@ -116,21 +86,22 @@ fn store(
     Ok(store)
 }
 
-pub(super) fn check_certificate<T>(path: &toml::Spanned<T>, pem: &[u8]) -> Result<(), Mistake> {
-    let start = memchr::memmem::find(pem, b"-----BEGIN CERTIFICATE-----");
-    start.map(drop).ok_or_else(|| Mistake::at(path, "this file holds no PEM certificate"))
-}
-
-fn clients(settings: settings::Clients, environment: &dyn Environment) -> Result<Clients, Mistake> {
+fn clients(
+    settings: settings::Clients,
+    environment: &dyn Environment,
+) -> Result<Clients, SettingError> {
     let ipv6_prefix = *settings.ipv6_prefix.get_ref();
     if !(16..=128).contains(&ipv6_prefix) {
-        return Err(Mistake::at(&settings.ipv6_prefix, "`ipv6_prefix` must be between 16 and 128"));
+        return Err(SettingError::at(
+            &settings.ipv6_prefix,
+            "`ipv6_prefix` must be between 16 and 128",
+        ));
     }
     let edges: Ranges = match &settings.cloudflare_ranges {
         None => CLOUDFLARE.parse().expect("the built-in ranges are valid"),
         Some(path) => {
             let mistake =
-                |why: &str| Mistake::at(path, format!("{}: {why}", path.get_ref().display()));
+                |why: &str| SettingError::at(path, format!("{}: {why}", path.get_ref().display()));
             let edges: Ranges = String::from_utf8_lossy(&read_file(path, environment)?)
                 .parse()
                 .map_err(|why: String| mistake(&why))?;
@@ -161,12 +132,12 @@ fn clients(settings: settings::Clients, environment: &dyn Environment) -> Result
     })
 }
 
-fn suspended_message(Settings { accounts, mail, .. }: &Settings) -> Result<String, Mistake> {
-    let contact = accounts.contact.clone().or_else(|| mail.as_ref().map(super::Mail::contact));
+fn suspended_message(Settings { accounts, mail, .. }: &Settings) -> Result<String, SettingError> {
+    let contact = accounts.contact.clone().or_else(|| mail.as_ref().map(Sender::contact));
     match (&accounts.suspended_message, contact) {
         (Some(message), Some(contact)) => Ok(message.get_ref().replace("{contact}", &contact)),
         (Some(message), None) if message.get_ref().contains("{contact}") => {
-            Err(Mistake::at(message, "nothing says what {contact} is\nset `accounts.contact`"))
+            Err(SettingError::at(message, "nothing says what {contact} is\nset `accounts.contact`"))
         }
         (Some(message), None) => Ok(message.get_ref().clone()),
         (None, contact) => {
@@ -181,11 +152,11 @@ fn responder(
     suspended: String,
     contact: Option<String>,
     rules: &[Rule],
-) -> Result<Responder, Mistake> {
+) -> Result<Responder, SettingError> {
     let styles = &settings.headers.get_ref().0;
     if styles.contains(&HeaderStyle::XRateLimit) && styles.contains(&HeaderStyle::XRateLimitEpoch) {
         let text = "`x-ratelimit` and `x-ratelimit-epoch` write the same headers\nkeep one of them";
-        return Err(Mistake::at(&settings.headers, text));
+        return Err(SettingError::at(&settings.headers, text));
     }
     let quota = QuotaHeaders::new(styles.clone(), rules);
     Ok(Responder {

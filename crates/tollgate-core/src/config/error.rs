@@ -7,26 +7,28 @@ use toml::Spanned;
 
 use crate::text::{printable, suggest};
 
-/// A mistake at an offset, not yet placed in its file.
+/// What is wrong with a setting, before [`Document::locate`](super::Document::locate) finds its line.
 #[derive(Debug)]
-pub(super) struct Mistake {
+pub struct SettingError {
     span: Option<Range<usize>>,
     /// The cause, then optionally a line of help.
     text: String,
-    pub is_unset_variable: bool,
+    pub(super) is_unset_variable: bool,
 }
 
-impl Mistake {
+impl SettingError {
+    /// An error about this value, whose `text` may end in a line of help.
     pub fn at<T>(value: &Spanned<T>, text: impl Into<String>) -> Self {
         Self { span: Some(value.span()), ..Self::nowhere(text) }
     }
 
+    /// An error about no one line of the file.
     pub fn nowhere(text: impl Into<String>) -> Self {
         Self { span: None, text: text.into(), is_unset_variable: false }
     }
 
     /// A TOML syntax error. Text pasted from a page brings characters that only look right.
-    pub fn syntax(error: toml::de::Error, source: &str) -> Self {
+    pub(super) fn syntax(error: toml::de::Error, source: &str) -> Self {
         let place = error.span().and_then(|span| {
             source.get(span.start..source.ceil_char_boundary(span.end.max(span.start + 1)))
         });
@@ -41,11 +43,11 @@ impl Mistake {
         mistake
     }
 
-    pub fn into_text(self) -> String {
+    pub(super) fn into_text(self) -> String {
         self.text
     }
 
-    pub fn locate(self, file: &str, source: &str) -> PolicyError {
+    pub(super) fn locate(self, file: &str, source: &str) -> PolicyError {
         // A value that is quoted in the cause may have line breaks of its own.
         let (message, help) = match self.text.rsplit_once('\n') {
             Some((message, help)) => (message, Some(printable(help))),
@@ -140,7 +142,7 @@ fn kind_of_value(expected: &str) -> String {
     }
 }
 
-impl From<toml::de::Error> for Mistake {
+impl From<toml::de::Error> for SettingError {
     fn from(error: toml::de::Error) -> Self {
         let text = match error.message().strip_prefix("unknown field ") {
             Some(rest) => {

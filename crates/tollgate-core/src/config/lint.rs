@@ -6,27 +6,31 @@ mod tiers;
 use ipnet::IpNet;
 
 use self::coverage::{covered, covered_pattern};
-use super::{Mistake, settings};
+use super::{SettingError, settings};
 use crate::{
     identity::{Auth, Clients, Ranges},
     rules::{KeyPart, Mode, Rule, When},
 };
 
-pub(super) fn warnings(written: &[settings::Rule], rules: &[Rule], auth: &Auth) -> Vec<Mistake> {
+pub(super) fn warnings(
+    written: &[settings::Rule],
+    rules: &[Rule],
+    auth: &Auth,
+) -> Vec<SettingError> {
     let mut found = Vec::new();
     for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.mode != Mode::Off) {
         let (earlier, written) = (&rules[..index], &written[index]);
         if let Some(text) = hidden(earlier, rule).or_else(|| without_users(rule, auth)) {
-            found.push(Mistake::at(&written.name, text));
+            found.push(SettingError::at(&written.name, text));
             continue;
         }
-        found.extend(free_host(rules, rule).map(|text| Mistake::at(&written.name, text)));
+        found.extend(free_host(rules, rule).map(|text| SettingError::at(&written.name, text)));
         if let Some(key) = &written.key {
-            found.extend(free_key(rules, index, auth).map(|text| Mistake::at(key, text)));
+            found.extend(free_key(rules, index, auth).map(|text| SettingError::at(key, text)));
         }
         if let Some(limit) = &written.limit {
             found.extend(
-                tiers::idle(earlier, rule).into_iter().map(|text| Mistake::at(limit, text)),
+                tiers::idle(earlier, rule).into_iter().map(|text| SettingError::at(limit, text)),
             );
         }
     }
@@ -129,14 +133,14 @@ fn free_host(rules: &[Rule], rule: &Rule) -> Option<String> {
 }
 
 /// An allow list or a list of proxies that takes in the whole internet.
-pub(super) fn address_lists(clients: &Clients) -> impl Iterator<Item = Mistake> {
+pub(super) fn address_lists(clients: &Clients) -> impl Iterator<Item = SettingError> {
     [
         ("allow", &clients.allow, "none of them is ever limited"),
         ("trusted_proxies", &clients.proxies, "any client can choose the address that it counts under"),
     ]
     .into_iter()
     .filter_map(|(key, ranges, effect)| {
-        Some(Mistake::nowhere(format!(
+        Some(SettingError::nowhere(format!(
             "`clients.{key}` covers every {} address: {effect}\nlist only addresses that you control",
             whole_families(ranges)?
         )))

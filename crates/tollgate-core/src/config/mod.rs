@@ -2,9 +2,10 @@
 
 mod auth;
 mod ban;
+pub mod checks;
 mod compile;
-mod decision;
-mod endpoints;
+mod document;
+mod environment;
 mod error;
 mod lint;
 pub mod mail;
@@ -12,7 +13,7 @@ mod profiles;
 mod rules;
 pub mod scenarios;
 #[cfg(feature = "schema")]
-pub(crate) mod schema;
+mod schema;
 pub mod settings;
 mod store_url;
 mod tiers;
@@ -20,27 +21,26 @@ mod values;
 mod variables;
 mod watches;
 
-use std::{io, path::Path};
-
-use toml::{Spanned, de::DeTable};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    time::Duration,
+};
 
 pub(crate) use self::lint::hidden_by;
 #[cfg(feature = "schema")]
-pub(crate) use self::schema::Schema;
-#[cfg(feature = "schema")]
 pub use self::schema::json_schema;
+use self::settings::Settings;
 pub use self::{
-    ban::{Ban as BanSettings, Cloudflare, Nftables},
-    decision::Decision as DecisionSettings,
-    endpoints::{Listen, Upstream, UpstreamAddress},
-    error::PolicyError,
-    mail::Mail,
+    ban::Ban as BanSettings,
+    document::{Document, MAX_POLICY_SIZE},
+    environment::Environment,
+    error::{PolicyError, SettingError},
     store_url::{RedisUrl, ServerAddress, StoreUrl, Topology},
     values::{List, Secret, Size, TrustedProxy},
 };
-use self::{error::Mistake, settings::Settings};
 use crate::{
-    identity::{Auth, Clients},
+    Peer,
+    identity::{Auth, Clients, Hop},
     normalize::{
         Framework, {self},
     },
@@ -49,53 +49,16 @@ use crate::{
     watch::Watches,
 };
 
-/// The largest policy file, in bytes.
-pub const MAX_POLICY_SIZE: usize = 4 * 1024 * 1024;
-
-/// The world outside the file, which the core cannot reach by itself.
-pub trait Environment {
-    fn variable(&self, name: &str) -> Option<String>;
-
-    /// Reads a file that the policy names.
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
-
-    /// The profiles to lay over the file, in order.
-    fn profiles(&self) -> &[String] {
-        &[]
-    }
-
-    /// An offline command needs no secrets or addresses, so their variables may be unset.
-    fn is_offline(&self) -> bool {
-        false
-    }
-
-    /// Applies what outranks the file, such as command-line flags.
-    fn adjust(&self, _settings: &mut Settings) {}
-}
-
-/// No variables, files or profiles.
-impl Environment for () {
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub(crate) mode: Mode,
     pub(crate) rules: Vec<Rule>,
     pub(crate) clients: Clients,
     pub(crate) auth: Auth,
-    pub proxy: settings::Proxy,
-    pub decision: DecisionSettings,
-    pub admin: settings::Admin,
+    hold_timeout: Duration,
     pub(crate) store: settings::Store,
     pub(crate) ban: BanSettings,
-    pub mail: Option<Mail>,
+    mail: Option<mail::Sender>,
     pub(crate) watches: Watches,
     pub(crate) warnings: Vec<PolicyError>,
     pub(crate) framework: Framework,
@@ -114,9 +77,17 @@ impl Policy {
         text: &str,
         environment: &dyn Environment,
     ) -> Result<Self, PolicyError> {
-        let text = text.trim_start_matches('\u{feff}');
-        let locate = |mistake: Mistake| mistake.locate(name, text);
-        let settings = read_settings(text, environment).map_err(locate)?;
+        Self::from_document(&Document::parse(name, text, environment)?)
+    }
+
+    /// Reads the policy of a file that is already parsed.
+    pub fn from_document(document: &Document) -> Result<Self, PolicyError> {
+        let environment = document.environment();
+        let mut settings: Settings = document.read()?;
+        // Before the overrides, whose paths start from the working directory.
+        settings.store.state_dir = settings.store.state_dir.map(|path| environment.resolve(&path));
+        environment.adjust(&mut settings);
+        let locate = |error| document.locate(error);
         let (mut policy, warnings) = compile::policy(settings, environment).map_err(locate)?;
         policy.warnings = warnings.into_iter().map(locate).collect();
         Ok(policy)
@@ -175,14 +146,47 @@ impl Policy {
         self.mail.is_some()
     }
 
+    /// Whom those emails come from.
+    pub fn mail_sender(&self) -> Option<&mail::Sender> {
+        self.mail.as_ref()
+    }
+
+    /// What the origin is built on.
+    pub fn framework(&self) -> Framework {
+        self.framework
+    }
+
+    /// Whether quota headers go on responses that shared caches may keep.
+    pub fn has_headers_on_public(&self) -> bool {
+        self.responder.quota_on_public
+    }
+
+    /// Whether any rule looks at the host.
+    pub fn has_host_rules(&self) -> bool {
+        self.has_host_rules
+    }
+
+    /// Whether this peer may describe requests: a listed proxy or, while none is listed, this machine.
+    #[inline]
+    pub fn trusts_caller(&self, caller: Peer) -> bool {
+        let is_local = match caller {
+            Peer::Ip(address) => {
+                [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()].contains(&address)
+            }
+            Peer::Unix => true,
+        };
+        is_local && self.clients.proxies.is_empty() && !self.clients.trust_unix
+            || self.clients.hop(caller) == Hop::Proxy
+    }
+
     /// The language in which to write to an account whose own language is `own`.
     pub fn language(&self, own: Option<mail::Language>) -> mail::Language {
         self.mail.as_ref().map_or(own.unwrap_or(mail::Language::English), |mail| mail.language(own))
     }
 
     /// How long a decision waits for the part of a body that it needs.
-    pub fn hold_timeout(&self) -> std::time::Duration {
-        self.proxy.hold_timeout()
+    pub fn hold_timeout(&self) -> Duration {
+        self.hold_timeout
     }
 
     /// The same policy, but counting in memory whatever store it names.
@@ -218,43 +222,4 @@ impl Policy {
             || self.auth.api_keys.as_ref().is_some_and(|keys| keys.header == name)
             || self.rules.iter().flat_map(Rule::parts).any(is_key)
     }
-}
-
-fn parse_table(text: &str) -> Result<DeTable<'_>, Mistake> {
-    if text.len() > MAX_POLICY_SIZE {
-        return Err(Mistake::nowhere("the policy is larger than 4 MiB"));
-    }
-    Ok(DeTable::parse(text).map_err(|error| Mistake::syntax(error, text))?.into_inner())
-}
-
-fn read_settings(text: &str, environment: &dyn Environment) -> Result<Settings, Mistake> {
-    let mut file = parse_table(text)?;
-    file.remove("test");
-    if let Some(rule) = file.get("rule").filter(|rule| rule.get_ref().is_table()) {
-        return Err(Mistake::at(
-            rule,
-            "`rule` is a list of tables\nwrite [[rule]], in double brackets",
-        ));
-    }
-    let profiles = profiles::take(&mut file)?;
-    let resolve = |mut table: DeTable, offline| -> Result<Settings, Mistake> {
-        variables::expand(&mut table, environment, offline)?;
-        Ok(serde::Deserialize::deserialize(toml::de::Deserializer::from(Spanned::new(
-            0..0,
-            table,
-        )))?)
-    };
-    let selected = profiles::select(&file, &profiles, environment.profiles())?;
-    let mut settings = resolve(selected, environment.is_offline())?;
-    // A misspelt key in a profile should not wait for the day that the profile is used.
-    for (_, profile) in &profiles {
-        let mut table = file.clone();
-        profiles::overlay(&mut table, profile.clone());
-        match resolve(table, true) {
-            Err(mistake) if !mistake.is_unset_variable => return Err(mistake),
-            _ => {}
-        }
-    }
-    environment.adjust(&mut settings);
-    Ok(settings)
 }

@@ -5,16 +5,19 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::Mistake;
+use super::SettingError;
 use crate::text::suggest;
 
 pub(super) type Profiles<'a> = Vec<(String, DeTable<'a>)>;
 
 /// Takes the profiles out of the file.
-pub(super) fn take<'a>(file: &mut DeTable<'a>) -> Result<Profiles<'a>, Mistake> {
+pub(super) fn take<'a>(file: &mut DeTable<'a>) -> Result<Profiles<'a>, SettingError> {
     let table = |value: &Spanned<DeValue<'a>>| {
         let mistake = || {
-            Mistake::at(value, "a profile is a table\nwrite [profile.NAME], then what it changes")
+            SettingError::at(
+                value,
+                "a profile is a table\nwrite [profile.NAME], then what it changes",
+            )
         };
         value.get_ref().as_table().cloned().ok_or_else(mistake)
     };
@@ -22,7 +25,7 @@ pub(super) fn take<'a>(file: &mut DeTable<'a>) -> Result<Profiles<'a>, Mistake> 
     table(&profiles)?
         .iter()
         .map(|(name, profile)| match profile.get_ref().get("test") {
-            Some(test) => Err(Mistake::at(
+            Some(test) => Err(SettingError::at(
                 test,
                 "a profile holds no scenario\nwrite [[test]], and give it profile = \"NAME\"",
             )),
@@ -35,12 +38,12 @@ pub(super) fn select<'a>(
     file: &DeTable<'a>,
     profiles: &Profiles<'a>,
     names: &[String],
-) -> Result<DeTable<'a>, Mistake> {
+) -> Result<DeTable<'a>, SettingError> {
     let mut selected = file.clone();
     for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
         let Some((_, profile)) = profiles.iter().find(|(known, _)| known == name) else {
             let known: Vec<&str> = profiles.iter().map(|(known, _)| known.as_str()).collect();
-            return Err(Mistake::nowhere(format!(
+            return Err(SettingError::nowhere(format!(
                 "there is no [profile.{name}]\n{}",
                 suggest(name, &known)
             )));

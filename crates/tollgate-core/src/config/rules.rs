@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use toml::Spanned;
 
-use super::{List, Mistake, settings, settings::Settings};
+use super::{List, SettingError, settings, settings::Settings};
 use crate::{
     algorithms::{Algorithm, Limit, Rate},
     normalize::Framework,
@@ -22,16 +22,16 @@ const BUILT_IN: [(&str, &str); 2] =
     [(PREFLIGHT, "api.preflight_limit"), (UNKNOWN_CREDENTIAL, "auth.vouch.allowance")];
 
 /// The segments of `api.base_path`.
-pub(super) fn base_path(text: &Spanned<String>) -> Result<Vec<String>, Mistake> {
+pub(super) fn base_path(text: &Spanned<String>) -> Result<Vec<String>, SettingError> {
     if text.get_ref().contains(|c: char| "*{}?#:%".contains(c) || c.is_whitespace()) {
-        return Err(Mistake::at(text, "`base_path` is a plain path, such as /v1/api"));
+        return Err(SettingError::at(text, "`base_path` is a plain path, such as /v1/api"));
     }
     Ok(text.get_ref().split('/').filter(|segment| !segment.is_empty()).map(str::to_owned).collect())
 }
 
-pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Vec<Rule>, Mistake> {
+pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Vec<Rule>, SettingError> {
     if settings.rule.is_empty() {
-        return Err(Mistake::nowhere(
+        return Err(SettingError::nowhere(
             "the policy has no rule\nadd [[rule]] with name = \"all\" and limit = \"120/min\"",
         ));
     }
@@ -39,16 +39,16 @@ pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Vec<Rule>,
     let (mut rules, mut with_distinct) = (Vec::new(), 0);
     for written in &settings.rule {
         let name = written.name.get_ref();
-        check_name(name).map_err(|text| Mistake::at(&written.name, text))?;
+        check_name(name).map_err(|text| SettingError::at(&written.name, text))?;
         if let Some((_, key)) = BUILT_IN.iter().find(|(own, _)| own == name) {
             let text = format!("`{name}` is the name of a built-in allowance\nset it with `{key}`");
-            return Err(Mistake::at(&written.name, text));
+            return Err(SettingError::at(&written.name, text));
         }
         if !names.insert(name) {
             let text = format!(
                 "there is already a rule named `{name}`\ncounters are kept by rule name, so each needs its own"
             );
-            return Err(Mistake::at(&written.name, text));
+            return Err(SettingError::at(&written.name, text));
         }
         let patterns = patterns(&written.patterns, settings.api.framework, base)?;
         let (tiers, limits) = limits(written)?.into_iter().unzip();
@@ -125,11 +125,11 @@ pub(super) fn patterns(
     written: &Option<Spanned<super::List<Pattern>>>,
     framework: Framework,
     base: &[String],
-) -> Result<Vec<Pattern>, Mistake> {
+) -> Result<Vec<Pattern>, SettingError> {
     let Some(written) = written else { return Ok(vec![Pattern::ANY]) };
     let mut patterns = written.get_ref().0.clone();
     if patterns.is_empty() {
-        return Err(Mistake::at(
+        return Err(SettingError::at(
             written,
             "`match` is an empty list\nleave it out to match every request",
         ));
@@ -144,7 +144,7 @@ pub(super) fn patterns(
             let text = format!(
                 "the pattern repeats `api.base_path`\npatterns lie under it: write \"{pattern}\""
             );
-            return Err(Mistake::at(written, text));
+            return Err(SettingError::at(written, text));
         } else {
             pattern.add_prefix(base);
         }
@@ -152,10 +152,10 @@ pub(super) fn patterns(
     Ok(patterns)
 }
 
-fn key(rule: &settings::Rule, patterns: &[Pattern]) -> Result<Vec<KeyPart>, Mistake> {
+fn key(rule: &settings::Rule, patterns: &[Pattern]) -> Result<Vec<KeyPart>, SettingError> {
     let Some(written) = &rule.key else { return Ok(vec![KeyPart::Ip]) };
     if written.get_ref().0.is_empty() {
-        return Err(Mistake::at(
+        return Err(SettingError::at(
             written,
             "`key` is an empty list\nwrite \"global\" for one counter shared by everyone",
         ));
@@ -163,13 +163,16 @@ fn key(rule: &settings::Rule, patterns: &[Pattern]) -> Result<Vec<KeyPart>, Mist
     parts(written, patterns)
 }
 
-fn parts(written: &Spanned<List<KeyPart>>, patterns: &[Pattern]) -> Result<Vec<KeyPart>, Mistake> {
+fn parts(
+    written: &Spanned<List<KeyPart>>,
+    patterns: &[Pattern],
+) -> Result<Vec<KeyPart>, SettingError> {
     let parts = &written.get_ref().0;
     for part in parts {
         if let KeyPart::Path(name) = part
             && patterns.iter().all(|pattern| pattern.capture(name).is_none())
         {
-            return Err(Mistake::at(
+            return Err(SettingError::at(
                 written,
                 format!("`{part}` needs a {{{name}}} segment in the rule's `match`"),
             ));
@@ -178,32 +181,37 @@ fn parts(written: &Spanned<List<KeyPart>>, patterns: &[Pattern]) -> Result<Vec<K
     Ok(parts.clone())
 }
 
-fn limits(rule: &settings::Rule) -> Result<Vec<(String, Limit)>, Mistake> {
+fn limits(rule: &settings::Rule) -> Result<Vec<(String, Limit)>, SettingError> {
     let name = rule.name.get_ref();
     let written = match (&rule.limit, rule.exempt) {
         (Some(limit), false) => limit,
-        (Some(limit), true) => return Err(Mistake::at(limit, "an exempt rule has no `limit`")),
+        (Some(limit), true) => {
+            return Err(SettingError::at(limit, "an exempt rule has no `limit`"));
+        }
         (None, true) if rule.continues => {
-            return Err(Mistake::at(&rule.name, "an exempt rule cannot `continue`"));
+            return Err(SettingError::at(&rule.name, "an exempt rule cannot `continue`"));
         }
         (None, true) => return Ok(Vec::new()),
         (None, false) if rule.concurrency.is_some() => return Ok(Vec::new()),
         (None, false) => {
             let text =
                 format!("rule `{name}` has no limit\nadd limit = \"60/min\", or exempt = true");
-            return Err(Mistake::at(&rule.name, text));
+            return Err(SettingError::at(&rule.name, text));
         }
     };
     let rates = &written.get_ref().0;
     if !(1..=MAX_TIERS).contains(&rates.len()) {
-        return Err(Mistake::at(written, format!("a rule has between 1 and {MAX_TIERS} limits")));
+        return Err(SettingError::at(
+            written,
+            format!("a rule has between 1 and {MAX_TIERS} limits"),
+        ));
     }
     let mut limits: Vec<(String, Limit)> = Vec::new();
     for (tier, rate) in rates {
         let tier = match tier {
             Some(tier) => check_name(tier)
                 .map(|()| tier.clone())
-                .map_err(|text| Mistake::at(written, text))?,
+                .map_err(|text| SettingError::at(written, text))?,
             None if rates.len() == 1 => name.clone(),
             None => format!("{name}_{}", window_name(*rate)),
         };
@@ -212,7 +220,7 @@ fn limits(rule: &settings::Rule) -> Result<Vec<(String, Limit)>, Mistake> {
                 "two limits have the same window, {}\nkeep the smaller",
                 Period(rate.window)
             );
-            return Err(Mistake::at(written, text));
+            return Err(SettingError::at(written, text));
         }
         let limit = limit(rule, *rate)?;
         if !limit.is_exact() {
@@ -220,18 +228,18 @@ fn limits(rule: &settings::Rule) -> Result<Vec<(String, Limit)>, Mistake> {
                 "{rate} is too large for `{}`\nuse a shorter window, or `fixed`",
                 rule.algorithm.as_str()
             );
-            return Err(Mistake::at(written, text));
+            return Err(SettingError::at(written, text));
         }
         limits.push((tier, limit));
     }
     Ok(limits)
 }
 
-fn limit(rule: &settings::Rule, rate: Rate) -> Result<Limit, Mistake> {
+fn limit(rule: &settings::Rule, rate: Rate) -> Result<Limit, SettingError> {
     let mut limit = Limit::new(rule.algorithm, rate);
     if let Some(burst) = &rule.burst {
         if rule.algorithm != Algorithm::TokenBucket {
-            return Err(Mistake::at(burst, "`burst` needs algorithm = \"token-bucket\""));
+            return Err(SettingError::at(burst, "`burst` needs algorithm = \"token-bucket\""));
         }
         // With several limits, the burst shapes the shortest window and the others stay whole.
         let mut rates = rule.limit.iter().flat_map(|tiers| &tiers.get_ref().0);
@@ -240,7 +248,7 @@ fn limit(rule: &settings::Rule, rate: Rate) -> Result<Limit, Mistake> {
         }
     }
     match &rule.cost {
-        Some(cost) if cost.get_ref().get() > limit.capacity => Err(Mistake::at(
+        Some(cost) if cost.get_ref().get() > limit.capacity => Err(SettingError::at(
             cost,
             format!("no request can pay this cost under {rate}\nraise the limit or lower the cost"),
         )),

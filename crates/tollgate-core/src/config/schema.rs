@@ -1,6 +1,7 @@
 //! The policy's JSON Schema, for editors. It knows keys and types; values are the parser's to judge.
 
 use schemars::{
+    JsonSchema,
     generate::SchemaSettings,
     json_schema,
     transform::{RecursiveTransform, Transform},
@@ -8,56 +9,7 @@ use schemars::{
 use serde_json::{Value, json};
 
 use super::{List, Secret, settings::Settings, values::Tiers};
-use crate::rules::Statuses;
-
-/// Gives a type its schema, which is written out wherever the type is used.
-macro_rules! describe {
-    ($type:ty $(where $item:ident)?, |$generator:pat_param| $schema:expr) => {
-        impl$(<$item: schemars::JsonSchema>)? schemars::JsonSchema for $type {
-            fn inline_schema() -> bool {
-                true
-            }
-
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                std::any::type_name::<Self>().into()
-            }
-
-            fn json_schema($generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                $schema
-            }
-        }
-    };
-}
-
-/// Derives the schema of a table of settings, whose doc comments become the descriptions.
-///
-/// `toml::Spanned` cannot implement `JsonSchema`, so this derives it for a twin that has no spans.
-macro_rules! Schema {
-    ($(#[$($attribute:tt)*])* $visibility:vis struct $name:ident $fields:tt) => {
-        #[allow(dead_code)]
-        const _: () = {
-            type Spanned<T> = T;
-
-            #[derive(schemars::JsonSchema)]
-            $(#[$($attribute)*])*
-            struct Twin $fields
-
-            impl Twin {
-                /// What `#[serde(default)]` calls. `for<'a>` lets a table have no default.
-                fn default() -> $name where for<'a> $name: Default {
-                    Default::default()
-                }
-            }
-
-            $crate::config::schema::describe!($name, |generator| {
-                <Twin as schemars::JsonSchema>::json_schema(generator)
-            });
-        };
-    };
-}
-
-pub(crate) use Schema;
-pub(crate) use describe;
+use crate::{describe, rules::Statuses};
 
 describe!(Secret, |generator| String::json_schema(generator));
 
@@ -74,17 +26,6 @@ describe!(Tiers, |_| {
 describe!(Statuses, |_| {
     json_schema!({ "type": ["integer", "string", "array"], "items": { "type": ["integer", "string"] } })
 });
-
-/// Editors offer the words. The pattern lets in other letter cases, and variables.
-pub(crate) fn keywords(words: &[&str]) -> schemars::Schema {
-    let any_case = |letter: char| match letter {
-        'a'..='z' => format!("[{letter}{}]", letter.to_ascii_uppercase()),
-        _ => letter.to_string(),
-    };
-    let choice: String = words.join("|").chars().map(any_case).collect();
-    let pattern = format!(r"^\s*({choice})\s*$|\$\{{");
-    json_schema!({ "type": "string", "anyOf": [{ "enum": words }, { "pattern": pattern }] })
-}
 
 /// TOML has no null, and validators do not know Rust's formats of number.
 fn fit_to_toml(schema: &mut schemars::Schema) {
@@ -107,10 +48,26 @@ fn make_partial(schema: &mut schemars::Schema) {
     }
 }
 
-/// The JSON Schema of a policy file, in draft 7, which TOML editors read.
-pub fn json_schema() -> Value {
+/// A table that accepts unknown keys describes only some of its own, and leaves the others be.
+fn add_keys(table: &mut Value, more: &Value) {
+    for (name, key) in more["properties"].as_object().into_iter().flatten() {
+        if key["properties"].is_object() && key["additionalProperties"].is_null() {
+            add_keys(&mut table["properties"][name], key);
+        } else {
+            table["properties"][name] = key.clone();
+        }
+    }
+}
+
+fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(fit_to_toml));
-    let mut schema = settings.into_generator().into_root_schema_for::<Settings>().to_value();
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// The JSON Schema, in draft 7, of a policy file from which a server also reads `Server`.
+pub fn json_schema<Server: JsonSchema>() -> Value {
+    let mut schema = schema_of::<Settings>();
+    add_keys(&mut schema, &schema_of::<Server>());
 
     let mut keys = schema["properties"].clone();
     keys.as_object_mut().expect("a table").retain(|key, _| key != "profile" && key != "test");

@@ -1,15 +1,16 @@
 //! The policy file as it is written. `docs/policy.md` is the reference for these keys.
 
 mod auth;
-mod server;
+mod proxy;
+mod store;
 
 use std::{num::NonZeroU32, path::PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
 pub(super) use self::auth::*;
-pub use self::server::{Admin, Proxy, Store};
+pub use self::{proxy::BODY_TIMEOUT, store::Store};
 use super::{List, TrustedProxy, values::Tiers};
 use crate::{
     algorithms::{Algorithm, Rate},
@@ -21,17 +22,17 @@ use crate::{
 };
 
 #[derive(Debug, Default, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// `shadow` counts and logs but refuses nobody; `off` only forwards.
     pub mode: Mode,
-    /// Where clients connect, and the API to forward to.
-    pub proxy: Proxy,
-    /// Answers nginx, Caddy, Traefik and direct callers.
-    pub decision: super::DecisionSettings,
-    /// Health checks, metrics and the admin API.
-    pub admin: Admin,
+    // A server reads these three tables and `[mail]` for itself, and describes them in the schema.
+    pub(super) proxy: proxy::Proxy,
+    #[serde(rename = "decision")]
+    _decision: IgnoredAny,
+    #[serde(rename = "admin")]
+    _admin: IgnoredAny,
     /// Where counters are kept.
     pub store: Store,
     /// How a client's address is found, and who is never limited.
@@ -46,8 +47,7 @@ pub struct Settings {
     pub(super) response: Response,
     /// What a suspended account is told.
     pub(super) accounts: Accounts,
-    /// The server and the text for emails about suspensions.
-    pub(super) mail: Option<super::Mail>,
+    pub(super) mail: Option<super::mail::Sender>,
     /// The limits. The first rule that matches a request applies.
     pub(super) rule: Vec<Rule>,
     /// Looks for abuse that stays under the limits.
@@ -60,12 +60,13 @@ pub struct Settings {
     _profile: (),
 }
 
-pub(super) fn unwritten<T>(value: T) -> Spanned<T> {
+/// A default value, which has no line in the file.
+pub fn unwritten<T>(value: T) -> Spanned<T> {
     Spanned::new(0..0, value)
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub struct Clients {
     /// Whose `X-Forwarded-For` is believed: addresses, ranges, `cloudflare`, `unix`.
@@ -90,7 +91,7 @@ impl Default for Clients {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Api {
     /// What the origin is built on.
@@ -112,7 +113,7 @@ impl Default for Api {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Accounts {
     /// Whom a suspended account can write to. The address in `[mail]` when unset.
@@ -122,7 +123,7 @@ pub(super) struct Accounts {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Response {
     /// The styles of quota header; an empty list for none.
@@ -150,7 +151,7 @@ impl Default for Response {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
     /// Unique; up to 64 ASCII letters, digits, `_`, `-` and `.`.

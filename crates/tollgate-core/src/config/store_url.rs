@@ -116,7 +116,7 @@ fn parse_redis(text: &str) -> Result<RedisUrl, &'static str> {
 }
 
 fn server(text: &str, default_port: u16) -> Option<ServerAddress> {
-    super::endpoints::host_and_port(text, default_port)
+    super::checks::host_and_port(text, default_port)
         .map(|(host, port)| ServerAddress::Tcp(host, port))
 }
 

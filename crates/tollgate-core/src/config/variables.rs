@@ -5,20 +5,21 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{Environment, Mistake};
+use super::{Environment, SettingError};
 
 /// Stands in for a secret that an offline command does not have.
 pub(super) const UNSET: &str = "\0unset:";
 
 /// Settings that only a server uses, and that an offline command can leave at their defaults.
 const SERVER_TABLES: [&str; 4] = ["proxy", "decision", "admin", "store"];
-const TLS_PAIR: [&str; 2] = ["tls_cert", "tls_key"];
 
+/// Returns the keys that it removes because their variables are unset.
 pub(super) fn expand(
     file: &mut DeTable,
     environment: &dyn Environment,
     offline: bool,
-) -> Result<(), Mistake> {
+) -> Result<Vec<String>, SettingError> {
+    let mut removed = Vec::new();
     for (name, value) in file.iter_mut() {
         let name = name.get_ref().as_ref();
         match value.get_mut() {
@@ -31,10 +32,7 @@ pub(super) fn expand(
                     }
                 }
                 unset.iter().for_each(|key| drop(table.remove(key)));
-                // One of the pair left alone would be an error.
-                if unset.iter().any(|key| TLS_PAIR.contains(&key.get_ref().as_ref())) {
-                    TLS_PAIR.iter().for_each(|key| drop(table.remove(*key)));
-                }
+                removed.extend(unset.iter().map(|key| format!("{name}.{}", key.get_ref())));
             }
             DeValue::Table(table) if offline && name == "ban" => {
                 for (key, value) in table.iter_mut() {
@@ -56,14 +54,14 @@ pub(super) fn expand(
             _ => expand_value(value, environment, offline && matches!(name, "auth" | "mail"))?,
         }
     }
-    Ok(())
+    Ok(removed)
 }
 
 pub(super) fn expand_value(
     value: &mut Spanned<DeValue>,
     environment: &dyn Environment,
     may_be_unset: bool,
-) -> Result<(), Mistake> {
+) -> Result<(), SettingError> {
     let place = Spanned::new(value.span(), ());
     let nested = |value| expand_value(value, environment, may_be_unset);
     match value.get_mut() {
@@ -86,7 +84,7 @@ fn expand_text(
     mut rest: &str,
     environment: &dyn Environment,
     place: &Spanned<()>,
-) -> Result<String, Mistake> {
+) -> Result<String, SettingError> {
     let mut expanded = String::new();
     while let Some((before, after)) = rest.split_once("${") {
         expanded.push_str(before);
@@ -96,7 +94,7 @@ fn expand_text(
             continue;
         }
         let malformed = || {
-            Mistake::at(
+            SettingError::at(
                 place,
                 "`${` does not start a variable\nwrite ${NAME}, or $${ for the two characters",
             )
@@ -111,7 +109,7 @@ fn expand_text(
         }
         let value = environment.variable(name).filter(|value| !value.is_empty());
         expanded.push_str(value.as_deref().or(default).ok_or_else(|| {
-            let mut mistake = Mistake::at(place, format!("the variable {name} is not set, or is empty\nset it in the environment: export {name}=…"));
+            let mut mistake = SettingError::at(place, format!("the variable {name} is not set, or is empty\nset it in the environment: export {name}=…"));
             mistake.is_unset_variable = true;
             mistake
         })?);

@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, ops::Range};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{List, Mistake, Secret, auth::check_secure_url, rules, settings::Settings};
+use super::{List, Secret, SettingError, checks::check_secure_url, rules, settings::Settings};
 use crate::{
     algorithms::Rate,
     rules::{Mode, Pattern},
@@ -39,7 +39,7 @@ keyword_enum! {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Watch {
     /// Cases and counts are kept under it.
@@ -77,11 +77,11 @@ pub(super) struct Watch {
     after_login: Option<Spanned<Period>>,
 }
 
-pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, Mistake> {
+pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, SettingError> {
     let mut all = Vec::<watch::Watch>::new();
     for written in settings.watch.iter().map(Spanned::get_ref) {
         let name = written.name.get_ref();
-        let mistake = |text: String| Mistake::at(&written.name, text);
+        let mistake = |text: String| SettingError::at(&written.name, text);
         rules::check_name(name).map_err(mistake)?;
         if all.iter().any(|watch| watch.name == *name) {
             return Err(mistake(format!("there is already a watch named `{name}`")));
@@ -119,7 +119,7 @@ pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, M
 }
 
 impl Watch {
-    fn check_keys(&self) -> Result<(), Mistake> {
+    fn check_keys(&self) -> Result<(), SettingError> {
         fn span<T>(value: &Option<Spanned<T>>) -> Option<Range<usize>> {
             value.as_ref().map(Spanned::span)
         }
@@ -134,7 +134,7 @@ impl Watch {
             ("after_login", Kind::Sensitive, span(&self.after_login)),
         ];
         keys.into_iter().try_for_each(|(key, kind, span)| match span {
-            Some(span) if kind != self.kind => Err(Mistake::at(
+            Some(span) if kind != self.kind => Err(SettingError::at(
                 &Spanned::new(span, ()),
                 format!("`{key}` needs kind = \"{}\"", kind.as_str()),
             )),
@@ -142,7 +142,7 @@ impl Watch {
         })
     }
 
-    fn gauges(&self, patterns: &[Pattern]) -> Result<Vec<Gauge>, Mistake> {
+    fn gauges(&self, patterns: &[Pattern]) -> Result<Vec<Gauge>, SettingError> {
         let gauge = |measure, threshold| Gauge::new(self.name.get_ref(), measure, threshold);
         let count = |written: &Option<Spanned<NonZeroU32>>, usual| {
             written.as_ref().map_or(usual, |count| count.get_ref().get())
@@ -153,7 +153,10 @@ impl Watch {
                     None => FACTOR,
                     Some(factor) if (1.0..=1000.0).contains(factor.get_ref()) => *factor.get_ref(),
                     Some(factor) => {
-                        return Err(Mistake::at(factor, "`factor` must be between 1 and 1000"));
+                        return Err(SettingError::at(
+                            factor,
+                            "`factor` must be between 1 and 1000",
+                        ));
                     }
                 };
                 let default_peak = count(&self.default_peak, DEFAULT_PEAK);
@@ -179,26 +182,26 @@ impl Watch {
     }
 
     /// A walk by ids that could never be seen is a mistake.
-    fn check_walked(&self, patterns: &[Pattern]) -> Result<(), Mistake> {
+    fn check_walked(&self, patterns: &[Pattern]) -> Result<(), SettingError> {
         if patterns.iter().any(|pattern| pattern.captures().next().is_some()) {
             return Ok(());
         }
         let help = "name the id's segment in `match`: \"GET /people/{id}\"";
         match (&self.ids, &self.patterns) {
-            (Some(ids), _) => Err(Mistake::at(ids, format!("no pattern has an id\n{help}"))),
+            (Some(ids), _) => Err(SettingError::at(ids, format!("no pattern has an id\n{help}"))),
             (_, Some(written)) if patterns.iter().any(|pattern| pattern.open_ended) => {
-                Err(Mistake::at(written, format!("`*` does not say where the id is\n{help}")))
+                Err(SettingError::at(written, format!("`*` does not say where the id is\n{help}")))
             }
             _ => Ok(()),
         }
     }
 
-    fn webhook(&self) -> Result<Option<Webhook>, Mistake> {
+    fn webhook(&self) -> Result<Option<Webhook>, SettingError> {
         match (&self.webhook, &self.webhook_secret) {
             (None, None) => Ok(None),
-            (None, Some(key)) => Err(Mistake::at(key, "`webhook_secret` needs a `webhook`")),
+            (None, Some(key)) => Err(SettingError::at(key, "`webhook_secret` needs a `webhook`")),
             (_, Some(key)) if key.get_ref().reveal().is_empty() => {
-                Err(Mistake::at(key, "the secret is empty"))
+                Err(SettingError::at(key, "the secret is empty"))
             }
             (Some(url), key) => {
                 let text = Spanned::new(url.span(), url.get_ref().reveal().to_owned());
@@ -210,12 +213,12 @@ impl Watch {
     }
 }
 
-fn threshold(written: &Option<Spanned<Rate>>, usual: Rate) -> Result<Rate, Mistake> {
+fn threshold(written: &Option<Spanned<Rate>>, usual: Rate) -> Result<Rate, SettingError> {
     let Some(written) = written else { return Ok(usual) };
     let rate = *written.get_ref();
     if rate.amount > HIGHEST_THRESHOLD || !(MINUTE..=LONGEST_WINDOW).contains(&rate.window) {
         let text = "a watch counts up to 20_000, over a window between 1min and 7d";
-        return Err(Mistake::at(written, text));
+        return Err(SettingError::at(written, text));
     }
     Ok(rate)
 }

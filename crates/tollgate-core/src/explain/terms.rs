@@ -106,10 +106,8 @@ impl Policy {
                 durations: ban.duration.get_ref().0.iter().map(|period| period.0).collect(),
                 forget_after: ban.forget_after.0,
             }),
-            bans_reach_firewall: ban.log.is_some()
-                || ban.nftables.is_some()
-                || ban.cloudflare.is_some(),
-            mails_suspensions: self.mail.is_some(),
+            bans_reach_firewall: ban.has_log() || ban.has_nftables() || ban.has_cloudflare(),
+            mails_suspensions: self.sends_mail(),
             contact: self.responder.contact.as_deref(),
         }
     }

@@ -1,5 +1,6 @@
 //! Signs of abuse in an account's traffic: what to look for, and what a request shows of it.
 
+mod reasons;
 mod sample;
 mod sighting;
 

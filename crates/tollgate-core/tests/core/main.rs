@@ -9,7 +9,6 @@ mod idle_tiers;
 mod interpretations;
 mod keys;
 mod lint;
-mod mail;
 mod many_hosts;
 mod matching;
 mod overlays;

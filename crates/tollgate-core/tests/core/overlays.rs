@@ -5,9 +5,9 @@ use tollgate_core::{Policy, rules::Mode};
 use crate::support::{ANY_RULE, World, error, rule};
 
 const PROFILES: &str = "
-[proxy]
-listen = ['127.0.0.1:1', '127.0.0.1:2']
-workers = 3
+[clients]
+allow = ['192.0.2.1', '192.0.2.2']
+ipv6_prefix = 48
 
 [[rule]]
 name = 'a'
@@ -16,7 +16,7 @@ limit = { short = '5/min', long = '50/h' }
 
 [profile.dev]
 mode = 'off'
-proxy.listen = '127.0.0.1:3'
+clients.allow = '192.0.2.3'
 
 [profile.test]
 mode = 'enforce'
@@ -44,9 +44,10 @@ fn profiles_apply_in_the_order_given() {
 
 #[test]
 fn tables_merge_and_lists_are_replaced() {
-    let proxy = profiles(&["dev"]).parse(PROFILES).unwrap().proxy;
-    assert_eq!(proxy.listen.0, ["127.0.0.1:3".parse().unwrap()]);
-    assert_eq!(proxy.workers, 3.try_into().ok());
+    let policy = profiles(&["dev"]).parse(PROFILES).unwrap();
+    let is_allowed = |last| policy.clients().is_allow_listed([192, 0, 2, last].into());
+    assert_eq!([1, 2, 3].map(is_allowed), [false, false, true]);
+    assert_eq!(policy.clients().key("2001:db8::1".parse().ok()).to_string(), "2001:db8::/48");
 }
 
 #[test]
@@ -121,7 +122,6 @@ fn an_offline_command_needs_no_secret_or_address_but_does_need_a_limit() {
         "auth.jwt.jwks_url = '${X}'\nauth.jwt.audience = 'api'",
         "auth.api_keys.keys = { ann = '${X}', bob = 'sha256:${Y}' }",
         "proxy.upstream = 'http://${X}'",
-        "proxy = { tls_cert = 'cert.pem', tls_key = '${X}' }",
     ] {
         let text = format!("{line}\n{ANY_RULE}");
         assert_eq!(offline.parse(&text).err(), None, "{line}");

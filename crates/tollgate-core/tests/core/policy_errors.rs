@@ -1,5 +1,3 @@
-use tollgate_core::config::settings::Proxy;
-
 use crate::support::{ANY_RULE, World, error, policy};
 
 #[track_caller]
@@ -37,15 +35,10 @@ fn a_mistake_in_a_setting_has_its_place_and_a_suggestion() {
     for (lines, place, words) in [
         ("[client]", (1, 2), "did you mean `clients`?"),
         ("proxy = 8080", (1, 9), "expected a table, not a number"),
-        ("proxy.workers = 1.5", (1, 17), "expected a whole number from 1 up, not a fraction"),
         ("[profiles.dev]", (1, 2), "did you mean `profile`?"),
         ("mode = 'shadwo'", (1, 8), "did you mean `shadow`?"),
         ("[clients]\nallow = ['10.0.0.0/33']", (2, 10), "not an address or range"),
         ("[clients]\nipv6_prefix = 8", (2, 15), "between 16 and 128"),
-        ("[proxy]\nupstream = 'localhost:3000'", (2, 12), "needs http://"),
-        ("[proxy]\nupstream = 'http://localhost/api'", (2, 12), "cannot have a path"),
-        ("[proxy]\ntls_cert = 'a.pem'", (2, 12), "both"),
-        ("[proxy]\nidle_timeout = 30", (2, 16), "such as \"30s\""),
         ("[store]\nmax_memory = '256'", (2, 14), "at least 64 KiB"),
         ("[response]\nmessage = '{retry-after}'", (2, 11), "did you mean `retry_after`?"),
         ("[response]\nheaders = ['x-ratelimit', 'x-ratelimit-epoch']", (2, 11), "keep one"),
@@ -117,7 +110,6 @@ fn no_error_holds_a_secret() {
         "[auth.api_keys.keys]\nann = 'sha256:7355608'",
         "[auth.api_keys.keys]\nann = '7355608'\nbob = '7355608'",
         "[profile.a.auth.api_keys.keys]\nann = [7355608]",
-        "[proxy]\nupstream = 'http://ann:7355608@localhost'",
         "[store]\nurl = 'redis://:7355608@localhost:port'",
     ];
     assert_eq!(mistakes.into_iter().filter(leaks).collect::<Vec<_>>(), [""; 0]);
@@ -132,14 +124,6 @@ fn every_cut_of_an_example_is_a_policy_or_an_error_within_the_file() {
             assert!(error.line <= Some(text[..end].split('\n').count()), "{error:#}");
         }
     }
-}
-
-#[test]
-fn one_rule_is_a_whole_policy_that_listens_on_loopback() {
-    let policy = policy(ANY_RULE);
-    assert_eq!(policy.proxy, Proxy::default());
-    assert_eq!(policy.proxy.listen.0[0].to_string(), "127.0.0.1:8080");
-    assert_eq!(policy.admin.listen.to_string(), "127.0.0.1:9090");
 }
 
 #[test]
@@ -160,12 +144,6 @@ fn a_quoted_value_cannot_drive_a_terminal_or_start_a_line() {
     let error = error(&format!("clients.allow = \"a\\u001b[2J\\nb\"\n{ANY_RULE}"));
     assert_eq!(error.message, r"`a\u{1b}[2J\nb` is not an address or range");
     assert!(error.help.is_some_and(|help| help.starts_with("write 192.0.2.7")));
-}
-
-#[test]
-fn a_socket_is_printed_as_the_same_file() {
-    let policy = policy(&format!("admin.listen = 'unix:////run/a'\n{ANY_RULE}"));
-    assert_eq!(policy.admin.listen.to_string(), "unix:/run/a");
 }
 
 #[test]

@@ -40,13 +40,13 @@ impl Duty {
     fn is_asked_by(self, policy: &Policy) -> bool {
         match self {
             Self::FetchKeys => policy.auth().jwt.as_ref().is_some_and(|jwt| jwt.jwks_url.is_some()),
-            Self::SendMail => policy.mail.is_some(),
+            Self::SendMail => policy.sends_mail(),
             Self::CallWebhooks => {
                 policy.watches().all().iter().any(|watch| watch.webhook.is_some())
             }
-            Self::WriteBanLog => policy.ban().log.is_some(),
-            Self::UpdateNftables => policy.ban().nftables.is_some(),
-            Self::UpdateCloudflare => policy.ban().cloudflare.is_some(),
+            Self::WriteBanLog => policy.ban().has_log(),
+            Self::UpdateNftables => policy.ban().has_nftables(),
+            Self::UpdateCloudflare => policy.ban().has_cloudflare(),
         }
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use tollgate_core::{
     Policy, PolicyError,
-    config::{Environment, Listen, MAX_POLICY_SIZE, UpstreamAddress, settings::Settings},
+    config::{Environment, MAX_POLICY_SIZE, settings::Settings},
 };
 
 type Adjust = dyn Fn(&mut Settings) + Send + Sync;
@@ -112,22 +112,6 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The state folder and the sockets, which are opened by code that knows of no policy file.
-fn paths_used_as_they_are(settings: &mut Settings) -> impl Iterator<Item = &mut PathBuf> {
-    let Settings { proxy, decision, admin, store, .. } = settings;
-    let listeners =
-        proxy.listen.0.iter_mut().chain(&mut decision.listen).chain([&mut admin.listen]);
-    let sockets = listeners.filter_map(|listen| match listen {
-        Listen::Unix(path) => Some(path),
-        Listen::Tcp(_) => None,
-    });
-    let upstream = proxy.upstream.as_mut().and_then(|upstream| match &mut upstream.address {
-        UpstreamAddress::Unix(path) => Some(path),
-        UpstreamAddress::Tcp { .. } => None,
-    });
-    sockets.chain(upstream).chain(&mut store.state_dir)
-}
-
 impl Environment for PolicyFile {
     fn variable(&self, name: &str) -> Option<String> {
         let given = self.variables.iter().find(|(known, _)| known == name);
@@ -136,6 +120,10 @@ impl Environment for PolicyFile {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         read_bounded(&self.resolve(path))
+    }
+
+    fn resolve(&self, path: &Path) -> PathBuf {
+        Self::resolve(self, path)
     }
 
     fn profiles(&self) -> &[String] {
@@ -147,8 +135,6 @@ impl Environment for PolicyFile {
     }
 
     fn adjust(&self, settings: &mut Settings) {
-        // Before the overrides, whose paths start from the working directory.
-        paths_used_as_they_are(settings).for_each(|path| *path = self.resolve(path));
         (self.adjust)(settings);
     }
 }

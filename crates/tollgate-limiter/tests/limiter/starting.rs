@@ -74,18 +74,10 @@ fn dropping_the_limiter_saves_beside_the_policy() {
 
 #[test]
 fn paths_in_a_policy_start_from_its_folder_and_overrides_do_not() {
-    let settings = "proxy = { listen = ['unix:in', 'unix:/run/in'], upstream = 'unix:out' }
-        admin.listen = 'unix:admin'
-        store.state_dir = 'state'";
-    let text = format!("{settings}\n{}", rule("a", "limit = '1/d'"));
+    let text = format!("store.state_dir = 'state'\n{}", rule("a", "limit = '1/d'"));
     let file = tollgate_limiter::PolicyFile::new("etc/api.toml");
-    let policy = file.parse(&text).unwrap();
-    let listeners = policy.proxy.listen.0.iter().chain([&policy.admin.listen]);
-    let listeners: Vec<_> = listeners.map(ToString::to_string).collect();
-    assert_eq!(listeners, ["unix:etc/in", "unix:/run/in", "unix:etc/admin"]);
-    assert_eq!(policy.proxy.upstream.as_ref().unwrap().to_string(), "unix:etc/out");
-    assert_eq!(policy.store().state_dir, Some("etc/state".into()));
+    assert_eq!(file.parse(&text).unwrap().store().state_dir, Some("etc/state".into()));
 
-    let file = file.with_overrides(|settings| settings.admin.listen = "unix:own".parse().unwrap());
-    assert_eq!(file.parse(&text).unwrap().admin.listen.to_string(), "unix:own");
+    let file = file.with_overrides(|settings| settings.store.state_dir = Some("own".into()));
+    assert_eq!(file.parse(&text).unwrap().store().state_dir, Some("own".into()));
 }

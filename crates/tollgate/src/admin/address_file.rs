@@ -1,14 +1,15 @@
 //! The file in the state folder that tells commands where an instance listens.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     path::{Path, PathBuf},
 };
 
-use tollgate_core::config::Listen;
-
 use super::access::{read, write};
+use crate::config::Listen;
 
 const ADDRESS_FILE: &str = "admin-address";
 

@@ -35,32 +35,33 @@ pub struct Check {
 
 struct Checked {
     policy: Policy,
+    warnings: Vec<PolicyError>,
     scenarios: usize,
 }
 
 impl Check {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let loaded = self.load();
-        let passed =
-            loaded.as_ref().is_ok_and(|own| !self.strict || own.policy.warnings().is_empty());
+        let passed = loaded.as_ref().is_ok_and(|own| !self.strict || own.warnings.is_empty());
         if self.json {
             print_json(&json_report(&loaded))?;
         } else {
             let checked = loaded?;
-            checked
-                .policy
-                .warnings()
-                .iter()
-                .for_each(|warning| eprintln!("warning: {warning:#}\n"));
+            checked.warnings.iter().for_each(|warning| eprintln!("warning: {warning:#}\n"));
             print(&format!("{} is valid.\n\n{}", self.policy.display(), describe(&checked)))?;
         }
         Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
     fn load(&self) -> Result<Checked, PolicyError> {
-        let policy = self.profiles.load_offline(&self.policy)?;
+        let config = self.profiles.load_config_offline(&self.policy)?;
+        let warnings = config.warnings().cloned().collect();
         // Scenarios name their own profiles, and another may lack the tiers that they expect.
-        Ok(Checked { policy, scenarios: test::scenarios(&self.policy, Vec::new())?.len() })
+        Ok(Checked {
+            policy: config.policy,
+            warnings,
+            scenarios: test::scenarios(&self.policy, Vec::new())?.len(),
+        })
     }
 }
 
@@ -72,7 +73,7 @@ fn json_report(loaded: &Result<Checked, PolicyError>) -> Value {
     json!({
         "valid": loaded.is_ok(),
         "errors": loaded.as_ref().err().as_slice(),
-        "warnings": policy.map_or(&[][..], |policy| policy.warnings()),
+        "warnings": checked.map_or(&[][..], |checked| &checked.warnings),
         "rules": rules.iter().map(rule_json).collect::<Value>(),
         "watches": watches.iter().map(watch_json).collect::<Value>(),
         "scenarios": checked.map_or(0, |checked| checked.scenarios),
@@ -109,7 +110,7 @@ fn watch_json(watch: &Watch) -> Value {
     })
 }
 
-fn describe(Checked { policy, scenarios }: &Checked) -> String {
+fn describe(Checked { policy, scenarios, .. }: &Checked) -> String {
     let rules = policy.own_rules().iter().flat_map(|rule| {
         let key = if rule.is_exempt() { String::new() } else { strings(&rule.key).join(" + ") };
         let when = rule.when.map(|when| format!(" ({})", when.as_str())).unwrap_or_default();

@@ -12,7 +12,7 @@ use super::{
 };
 
 pub fn schema() -> anyhow::Result<()> {
-    print_json(&tollgate_core::config::json_schema())
+    print_json(&crate::config::json_schema())
 }
 
 #[derive(Args)]

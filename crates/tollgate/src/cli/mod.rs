@@ -14,10 +14,12 @@ mod replay;
 mod serve;
 mod test;
 
-use std::process::ExitCode;
+use std::{path::Path, process::ExitCode};
 
 use clap::{Arg, Args, CommandFactory, Parser, Subcommand, error::ErrorKind};
 use tollgate_limiter::{Policy, PolicyError, PolicyFile};
+
+use crate::config::{Config, Overrides};
 
 const DEFAULT_POLICY: &str = "tollgate.toml";
 
@@ -75,8 +77,13 @@ struct ProfileArgs {
 
 impl ProfileArgs {
     /// Reads a policy for a command that needs no server or secret.
-    fn load_offline(&self, path: &std::path::Path) -> Result<Policy, PolicyError> {
-        PolicyFile::new(path).with_profiles(self.profile.clone()).offline().load()
+    fn load_offline(&self, path: &Path) -> Result<Policy, PolicyError> {
+        Ok(self.load_config_offline(path)?.policy)
+    }
+
+    fn load_config_offline(&self, path: &Path) -> Result<Config, PolicyError> {
+        let file = PolicyFile::new(path).with_profiles(self.profile.clone()).offline();
+        Config::parse(&path.to_string_lossy(), &file.text()?, &file, &Overrides::default())
     }
 }
 

@@ -3,17 +3,19 @@
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
+    str::FromStr,
 };
 
 use clap::{ArgGroup, Args};
 use tollgate_core::{
     algorithms::Rate,
-    config::{List, Listen, StoreUrl, TrustedProxy, Upstream, settings::Settings},
+    config::{List, StoreUrl, TrustedProxy, settings::Settings},
 };
 use tollgate_limiter::PolicyFile;
 
 use super::{DEFAULT_POLICY, ProfileArgs, wrong_usage};
 use crate::{
+    config::{Listen, Overrides},
     server::{
         Source, {self},
     },
@@ -21,7 +23,7 @@ use crate::{
 };
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("door").args(["upstream", "decision"]).multiple(true)))]
+#[command(group(ArgGroup::new("listener").args(["upstream", "decision"]).multiple(true)))]
 pub struct Serve {
     /// The policy file, which is reloaded on SIGHUP and on change [default: tollgate.toml]
     #[arg(env = "TOLLGATE_POLICY", conflicts_with = "limit")]
@@ -32,11 +34,11 @@ pub struct Serve {
         env = "TOLLGATE_LIMIT",
         value_delimiter = ',',
         value_name = "RATES",
-        requires = "door"
+        requires = "listener"
     )]
     limit: Vec<Rate>,
     #[command(flatten)]
-    overrides: Overrides,
+    flags: Flags,
     /// Where counters, bans and the admin token are kept across restarts [default: tollgate-state, here or beside the policy]
     #[arg(long, env = "TOLLGATE_STATE_DIR", value_name = "FOLDER")]
     state_dir: Option<PathBuf>,
@@ -48,7 +50,7 @@ pub struct Serve {
 
 /// URLs stay text until after clap, which would quote a password in its error.
 #[derive(Args)]
-struct Overrides {
+struct Flags {
     /// Where clients connect [default: 127.0.0.1:8080]
     #[arg(long, env = "TOLLGATE_LISTEN", value_delimiter = ',', value_name = "ADDRESSES")]
     listen: Vec<Listen>,
@@ -72,34 +74,32 @@ struct Overrides {
     workers: Option<NonZeroUsize>,
 }
 
-impl Overrides {
-    fn into_adjustment(self) -> impl Fn(&mut Settings) + Send + Sync {
-        let upstream = self
-            .upstream
-            .as_deref()
-            .map(|url| url.parse::<Upstream>().unwrap_or_else(|why| wrong_usage("serve", &why)));
-        let store = self
-            .store
-            .as_deref()
-            .map(|url| url.parse::<StoreUrl>().unwrap_or_else(|why| wrong_usage("serve", &why)));
+impl Flags {
+    fn server_overrides(&self) -> Overrides {
+        Overrides {
+            listen: self.listen.clone(),
+            upstream: self.upstream.as_deref().map(parse_url),
+            decision: self.decision.clone(),
+            admin: self.admin.clone(),
+            workers: self.workers,
+        }
+    }
+
+    fn into_policy_overrides(self) -> impl Fn(&mut Settings) + Send + Sync {
+        let store: Option<StoreUrl> = self.store.as_deref().map(parse_url);
         move |settings| {
-            if !self.listen.is_empty() {
-                settings.proxy.listen = List(self.listen.clone());
-            }
             if !self.trusted_proxies.is_empty() {
                 settings.clients.trusted_proxies = List(self.trusted_proxies.clone());
-            }
-            if let Some(admin) = &self.admin {
-                settings.admin.listen = admin.clone();
             }
             if let Some(store) = &store {
                 settings.store.url = store.clone();
             }
-            settings.proxy.upstream = upstream.clone().or(settings.proxy.upstream.take());
-            settings.decision.listen = self.decision.clone().or(settings.decision.listen.take());
-            settings.proxy.workers = self.workers.or(settings.proxy.workers);
         }
     }
+}
+
+fn parse_url<T: FromStr<Err: ToString>>(url: &str) -> T {
+    url.parse().unwrap_or_else(|why: T::Err| wrong_usage("serve", &why.to_string()))
 }
 
 impl Serve {
@@ -117,10 +117,11 @@ impl Serve {
                  run `tollgate init`, name a policy file, or give --upstream URL --limit 120/min",
             ),
         };
+        let overrides = self.flags.server_overrides();
         let file = PolicyFile::new(path)
             .with_profiles(self.profiles.profile)
-            .with_overrides(self.overrides.into_adjustment());
+            .with_overrides(self.flags.into_policy_overrides());
         let _logs = self.log.start();
-        server::run(Source { file, fixed_text }, self.state_dir, |_| {})
+        server::run(Source { file, overrides, fixed_text }, self.state_dir, |_| {})
     }
 }

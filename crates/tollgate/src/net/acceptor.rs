@@ -17,10 +17,13 @@ use tokio::{
     task::JoinSet,
     time::Instant,
 };
-use tollgate_core::{Peer, Policy, config::settings, identity::Hop, rules::Key};
+use tollgate_core::{Peer, Policy, identity::Hop, rules::Key};
 
 use super::{Listener, ListenerKind, Worker, WorkerConfig, listener::Registered};
-use crate::telemetry::{Counts, TrafficEvent, request_log};
+use crate::{
+    config::ProxySettings,
+    telemetry::{Counts, TrafficEvent, request_log},
+};
 
 /// Left for listeners, logs, the state folder and the 256 connections of the admin listener.
 const SPARE_FILES: u64 = 384;
@@ -148,7 +151,7 @@ impl Shared {
         finished.recv().await;
     }
 
-    fn cap_reached(&self, settings: &settings::Proxy) -> Option<&'static str> {
+    fn cap_reached(&self, settings: &ProxySettings) -> Option<&'static str> {
         let open = self.counts.connections();
         if open >= settings.max_connections.get() {
             return Some("proxy.max_connections");
@@ -177,7 +180,7 @@ impl Shared {
     fn slot(
         self: &Arc<Self>,
         client: Key,
-        settings: &settings::Proxy,
+        settings: &ProxySettings,
     ) -> Result<ClientSlot, &'static str> {
         let mut by_client = self.by_client.lock();
         let open = by_client.entry(client.clone()).or_default();
@@ -204,7 +207,7 @@ impl ConnectionSlot {
     /// A further slot for the same client, if it has a cap.
     pub fn another_slot(
         &self,
-        settings: &settings::Proxy,
+        settings: &ProxySettings,
     ) -> Result<Option<ClientSlot>, &'static str> {
         self.slot.as_ref().map(|slot| self.shared.slot(slot.client.clone(), settings)).transpose()
     }

@@ -9,7 +9,9 @@ use std::{
 
 use socket2::{SockAddr, SockRef, Socket, Type};
 use tokio::{io::Interest, net::TcpStream};
-use tollgate_core::{Peer, config::Listen};
+use tollgate_core::Peer;
+
+use crate::config::Listen;
 
 const BACKLOG: i32 = 4096;
 

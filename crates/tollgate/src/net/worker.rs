@@ -3,15 +3,14 @@
 use std::{cell::RefCell, rc::Rc};
 
 use tokio_rustls::TlsAcceptor;
-use tollgate_core::config::settings;
 
 use super::{body_budget::BodyBudget, watchdog::Watchdog};
-use crate::{local_engine::LocalEngine, telemetry::WorkerTelemetry};
+use crate::{config::ProxySettings, local_engine::LocalEngine, telemetry::WorkerTelemetry};
 
 /// What a reload replaces.
 pub struct WorkerConfig {
     pub engine: LocalEngine,
-    pub settings: settings::Proxy,
+    pub settings: ProxySettings,
     /// For the proxy's listeners.
     pub tls: Option<TlsAcceptor>,
 }

@@ -3,9 +3,11 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, ensure};
-use tollgate_core::{Policy, config::Listen};
 
-use crate::net::{Listener, ListenerKind};
+use crate::{
+    config::{Listen, ServerConfig},
+    net::{Listener, ListenerKind},
+};
 
 pub struct Doors {
     pub proxy: bool,
@@ -16,18 +18,21 @@ pub struct Doors {
 }
 
 impl Doors {
-    pub fn of(policy: &Policy) -> Self {
+    pub fn of(config: &ServerConfig) -> Self {
         Self {
-            proxy: policy.has_proxy(),
-            proxy_addresses: policy.proxy.listen.0.clone(),
-            decision: policy.decision.listen.clone(),
-            admin: policy.admin.listen.clone(),
-            workers: policy.proxy.workers,
+            proxy: config.has_proxy(),
+            proxy_addresses: config.proxy.listen.0.clone(),
+            decision: config.decision.listen.clone(),
+            admin: config.admin.listen.clone(),
+            workers: config.proxy.workers,
         }
     }
 
-    pub fn needing_restart(&self, policy: &Policy) -> impl Iterator<Item = &'static str> + use<> {
-        let new = Self::of(policy);
+    pub fn needing_restart(
+        &self,
+        config: &ServerConfig,
+    ) -> impl Iterator<Item = &'static str> + use<> {
+        let new = Self::of(config);
         let settings = [
             ("proxy.listen", self.proxy_addresses != new.proxy_addresses),
             ("proxy.upstream", !self.proxy && new.proxy),
@@ -39,9 +44,13 @@ impl Doors {
     }
 
     /// A policy is checked only for the listeners that it has, so it cannot serve on any other.
-    pub fn check_still_served(&self, policy: &Policy) -> anyhow::Result<()> {
-        let new = Self::of(policy);
+    pub fn check_still_served(&self, config: &ServerConfig) -> anyhow::Result<()> {
+        let new = Self::of(config);
         ensure!(new.proxy || !self.proxy, "turning the proxy off needs a restart");
+        ensure!(
+            self.proxy || config.left_to_proxy.is_empty(),
+            "the policy has settings that only the proxy applies, and turning it on needs a restart"
+        );
         ensure!(
             new.decision.is_some() || self.decision.is_none(),
             "turning the decision listener off needs a restart"
@@ -50,11 +59,11 @@ impl Doors {
     }
 }
 
-pub fn bind(policy: &Policy) -> anyhow::Result<Vec<(ListenerKind, Listener)>> {
-    let proxy = policy.proxy.listen.0.iter().filter(|_| policy.has_proxy());
+pub fn bind(config: &ServerConfig) -> anyhow::Result<Vec<(ListenerKind, Listener)>> {
+    let proxy = config.proxy.listen.0.iter().filter(|_| config.has_proxy());
     let proxy = proxy.map(|listen| (ListenerKind::Proxy, listen, "--listen"));
     let decision =
-        policy.decision.listen.iter().map(|listen| (ListenerKind::Decision, listen, "--decision"));
+        config.decision.listen.iter().map(|listen| (ListenerKind::Decision, listen, "--decision"));
     let bind = |(kind, listen, flag)| {
         let listener = Listener::bind(listen)
             .with_context(|| format!("cannot listen on {listen} ({flag} sets another address)"))?;

@@ -10,8 +10,11 @@ mod workers;
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Context;
-use tokio::signal::unix::{SignalKind, signal};
-use tollgate_core::{Policy, PolicyError, rules::Mode};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+use tollgate_core::{PolicyError, rules::Mode};
 use tollgate_limiter::{Limiter, PolicyFile};
 use tracing::{info, warn};
 
@@ -24,6 +27,7 @@ use crate::{
         address_file::AdminAddressFile,
         {self},
     },
+    config::{Config, Overrides},
     integrations::{
         firewall::{Layers, LogFile, RefusalLog},
         jwks,
@@ -37,6 +41,7 @@ pub const DEFAULT_STATE_DIR: &str = "tollgate-state";
 /// Where the policy comes from.
 pub struct Source {
     pub file: PolicyFile,
+    pub overrides: Overrides,
     /// A policy made from flags, which has no file to watch.
     pub fixed_text: Option<String>,
 }
@@ -54,20 +59,21 @@ impl Source {
     }
 
     /// Everything that can fail about a policy, so that a reload is whole or not at all.
-    fn prepare(&self, text: &str) -> anyhow::Result<(Policy, Transport, Option<LogFile>)> {
-        let policy = self.file.parse(text)?;
-        let transport = Transport::new(&policy, &self.file)?;
-        let log_path = policy.ban().log.as_ref().map(|path| self.file.resolve(path));
+    fn prepare(&self, text: &str) -> anyhow::Result<(Config, Transport, Option<LogFile>)> {
+        let name = self.file.path().to_string_lossy();
+        let config = Config::parse(&name, text, &self.file, &self.overrides)?;
+        let transport = Transport::new(&config.server, &self.file)?;
+        let log_path = config.server.firewall.log.as_ref().map(|path| self.file.resolve(path));
         let log_file = log_path.map(LogFile::open).transpose()?;
-        policy.warnings().iter().for_each(|warning| warn!("{warning}"));
-        match policy.mode() {
+        config.warnings().for_each(|warning| warn!("{warning}"));
+        match config.policy.mode() {
             Mode::Enforce => {}
             Mode::Shadow => {
                 warn!("the mode is shadow: requests are counted, and nobody is refused")
             }
             Mode::Off => warn!("the mode is off: nobody is counted or refused"),
         }
-        Ok((policy, transport, log_file))
+        Ok((config, transport, log_file))
     }
 }
 
@@ -99,13 +105,13 @@ async fn serve(
     let mut shutdown = Shutdown::listen()?;
 
     let text = source.text()?;
-    let (policy, transport, log_file) = source.prepare(&text)?;
-    let doors = Doors::of(&policy);
-    let listeners = doors::bind(&policy)?;
-    let admin_listener = Listener::bind(&policy.admin.listen).with_context(|| {
+    let (Config { policy, server }, transport, log_file) = source.prepare(&text)?;
+    let doors = Doors::of(&server);
+    let listeners = doors::bind(&server)?;
+    let admin_listener = Listener::bind(&server.admin.listen).with_context(|| {
         format!(
             "cannot listen on {} for the admin endpoints (--admin sets another address)",
-            policy.admin.listen
+            server.admin.listen
         )
     })?;
     let urls = |wanted, tls| {
@@ -113,7 +119,7 @@ async fn serve(
         of_kind.map(move |(_, listener)| listener.url(tls))
     };
     let decision = urls(ListenerKind::Decision, false).next();
-    let upstream = policy.proxy.upstream.as_ref().filter(|_| doors.proxy).map(ToString::to_string);
+    let upstream = server.proxy.upstream.as_ref().filter(|_| doors.proxy).map(ToString::to_string);
     let addresses = Addresses {
         proxy: urls(ListenerKind::Proxy, transport.tls.is_some()).collect(),
         admin: admin_listener.url(false),
@@ -136,12 +142,13 @@ async fn serve(
     jwks::keep_fresh(limiter.clone(), state_dir.clone()).await;
     let rules = limiter.engine().policy().own_rules().len();
     crate::integrations::webhooks::start(&limiter);
-    let layers = Layers::start(&limiter)?;
+    let config = watch::Sender::new(Arc::new(server));
+    let layers = Layers::start(&limiter, config.subscribe())?;
     let refusal_log = RefusalLog::start(&limiter, &layers, log_file)?;
     let workers =
         Workers::start(listeners, &limiter, driver, transport.clone(), refusal_log.clone())?;
     limiter.started().await;
-    let mailer = Mailer::start(limiter.clone());
+    let mailer = Mailer::start(limiter.clone(), config.subscribe());
     let policy_file = match source.fixed_text {
         Some(_) => "the command line".to_owned(),
         None => source.file.path().display().to_string(),
@@ -169,6 +176,7 @@ async fn serve(
     let reloader = Reloader {
         source: &source,
         doors,
+        config: &config,
         limiter: &limiter,
         workers: &workers,
         transport,
@@ -180,7 +188,7 @@ async fn serve(
         notice = shutdown.announced(&status) => notice,
         () = workers.failure() => anyhow::bail!("a worker thread stopped"),
     };
-    let timeout = limiter.engine().policy().proxy.drain_timeout;
+    let timeout = config.borrow().proxy.drain_timeout;
     shutdown.drain(&workers, timeout, notice).await;
     workers.stop();
     mailer.stop().await;

@@ -1,16 +1,23 @@
 //! Putting a changed policy in force, on SIGHUP or when its file changes.
 
-use tokio::{signal::unix::Signal, time::sleep};
+use std::sync::Arc;
+
+use tokio::{signal::unix::Signal, sync::watch, time::sleep};
 use tollgate_core::PolicyError;
 use tollgate_limiter::{Edits, Limiter};
 use tracing::{error, info, warn};
 
 use super::{Doors, Source, Transport, Workers};
-use crate::{admin::Status, integrations::firewall::RefusalLog};
+use crate::{
+    admin::Status,
+    config::{Config, ServerConfig},
+    integrations::firewall::RefusalLog,
+};
 
 pub struct Reloader<'a> {
     pub source: &'a Source,
     pub doors: Doors,
+    pub config: &'a watch::Sender<Arc<ServerConfig>>,
     pub limiter: &'a Limiter,
     pub workers: &'a Workers,
     pub transport: Transport,
@@ -48,14 +55,15 @@ impl Reloader<'_> {
     }
 
     fn reload(&mut self, text: &str) -> anyhow::Result<()> {
-        let (policy, transport, log_file) = self.source.prepare(text)?;
-        self.doors.check_still_served(&policy)?;
+        let (Config { policy, server }, transport, log_file) = self.source.prepare(text)?;
+        self.doors.check_still_served(&server)?;
         let of_store = self.limiter.needing_restart(&policy);
-        for setting in self.doors.needing_restart(&policy).chain(of_store) {
+        for setting in self.doors.needing_restart(&server).chain(of_store) {
             warn!("the change to `{setting}` needs a restart");
         }
         let rules = policy.own_rules().len();
         self.refusal_log.switch_to(log_file);
+        self.config.send_replace(Arc::new(server));
         self.limiter.reload_unchecked(policy);
         self.workers.update(self.limiter.engine(), transport.clone());
         self.transport = transport;

@@ -2,23 +2,26 @@
 
 use anyhow::Context;
 use tokio_rustls::TlsAcceptor;
-use tollgate_core::{Policy, config::settings};
 use tollgate_limiter::PolicyFile;
 
-use crate::{net::tls, upstream::Endpoint};
+use crate::{
+    config::{ProxySettings, ServerConfig},
+    net::tls,
+    upstream::Endpoint,
+};
 
 #[derive(Clone)]
 pub struct Transport {
-    pub settings: settings::Proxy,
+    pub settings: ProxySettings,
     pub tls: Option<TlsAcceptor>,
     /// `None` if there is no proxy listener.
     pub upstream: Option<Endpoint>,
 }
 
 impl Transport {
-    pub fn new(policy: &Policy, file: &PolicyFile) -> anyhow::Result<Self> {
-        let settings = policy.proxy.clone();
-        if !policy.has_proxy() {
+    pub fn new(config: &ServerConfig, file: &PolicyFile) -> anyhow::Result<Self> {
+        let settings = config.proxy.clone();
+        if !config.has_proxy() {
             return Ok(Self { settings, tls: None, upstream: None });
         }
         let url = settings.upstream.clone().context(

@@ -2,8 +2,9 @@
 
 use std::{io, num::NonZeroUsize, sync::Arc, thread, time::Duration};
 
-use tokio::sync::mpsc::{self, UnboundedSender};
-use tollgate_core::config::settings;
+use tokio::sync::mpsc::{
+    UnboundedSender, {self},
+};
 use tollgate_limiter::{Engine, Limiter, StoreDriver};
 
 use super::{
@@ -11,6 +12,7 @@ use super::{
     worker_thread::{Control, FirstWorker, WorkerThread},
 };
 use crate::{
+    config::ProxySettings,
     frontends::FrontEnds,
     integrations::firewall::RefusalLog,
     net::{Acceptor, Listener, ListenerKind},
@@ -24,7 +26,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn count(settings: &settings::Proxy) -> usize {
+    pub fn count(settings: &ProxySettings) -> usize {
         let count = settings.workers.or_else(|| thread::available_parallelism().ok());
         count.map_or(1, NonZeroUsize::get)
     }

@@ -9,23 +9,21 @@ use tokio::{
     net::{TcpStream, UnixStream},
     task::spawn_local,
 };
-use tollgate_core::config::{UpstreamAddress, settings};
 
 use super::{Endpoint, Pool, Sender, pool::Http1};
-use crate::net::{
-    BUFFER_SIZE, Fault, SameThread, Socket,
-    tls::{ALPN_HTTP1, ALPN_HTTP2},
+use crate::{
+    config::{ProxySettings, UpstreamAddress},
+    net::{
+        BUFFER_SIZE, Fault, SameThread, Socket,
+        tls::{ALPN_HTTP1, ALPN_HTTP2},
+    },
 };
 
 /// Every request shares one HTTP/2 connection, so a dead one must be noticed. gRPC servers hang
 /// up on a client that pings more often than this.
 const PING_EVERY: Duration = Duration::from_secs(300);
 
-pub async fn open(
-    pool: &Pool,
-    settings: &settings::Proxy,
-    use_http2: bool,
-) -> Result<Sender, Fault> {
+pub async fn open(pool: &Pool, settings: &ProxySettings, use_http2: bool) -> Result<Sender, Fault> {
     let endpoint = &pool.endpoint;
     let opening =
         async { if use_http2 { open_http2(pool).await } else { open_http1(endpoint).await } };

@@ -9,9 +9,11 @@ use tokio_rustls::{
         ClientConfig, RootCertStore, crypto::aws_lc_rs::default_provider, pki_types::ServerName,
     },
 };
-use tollgate_core::config::{Upstream, UpstreamAddress};
 
-use crate::net::tls::certificates;
+use crate::{
+    config::{Upstream, UpstreamAddress},
+    net::tls::certificates,
+};
 
 #[derive(Clone)]
 pub struct Endpoint {

@@ -14,14 +14,16 @@ use std::{
 use http::{Request, Response};
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout_at};
-use tollgate_core::config::settings;
 
 pub use self::{
     endpoint::Endpoint,
     pool::{Pool, PooledConnection},
 };
 use self::{pool::Sender, retry_copy::RetryCopy};
-use crate::net::{Fault, Upload, UploadProgress};
+use crate::{
+    config::ProxySettings,
+    net::{Fault, Upload, UploadProgress},
+};
 
 /// Sends a request, and gives the response with the HTTP/1 connection that it came on.
 ///
@@ -29,7 +31,7 @@ use crate::net::{Fault, Upload, UploadProgress};
 /// if none of it was written or it `is_safe` and has no body.
 pub async fn send(
     pool: &Rc<Pool>,
-    settings: &settings::Proxy,
+    settings: &ProxySettings,
     mut request: Request<Upload>,
     is_safe: bool,
     is_upgrade: bool,

@@ -9,10 +9,13 @@ use hyper::{
     client::conn::{TrySendError, http1, http2},
 };
 use tokio::task::AbortHandle;
-use tollgate_core::{config::settings, time::Millis};
+use tollgate_core::time::Millis;
 
 use super::Endpoint;
-use crate::net::{Upload, UploadProgress, WorkerConfig};
+use crate::{
+    config::ProxySettings,
+    net::{Upload, UploadProgress, WorkerConfig},
+};
 
 const MAX_IDLE: usize = 1024;
 
@@ -133,7 +136,7 @@ impl Pool {
         self.http2.replace(sender);
     }
 
-    pub fn close_idle(&self, settings: &settings::Proxy, now: Millis) {
+    pub fn close_idle(&self, settings: &ProxySettings, now: Millis) {
         let mut idle = self.idle.borrow_mut();
         let stale =
             idle.partition_point(|(_, since)| since + settings.upstream_idle_timeout.0 <= now);

@@ -1,10 +1,9 @@
 //! `tollgate schema`, `completions` and `man`.
 
-use std::{fs, io, path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tollgate_core::{Policy, config::Environment};
 
 use crate::support::{
     gateway::tollgate,
@@ -34,25 +33,10 @@ fn validator() -> impl Fn(&str) -> Result<(), String> {
     }
 }
 
-/// As `tollgate check` sees the world, with no variables or files.
-struct Offline;
-
-impl Environment for Offline {
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn is_offline(&self) -> bool {
-        true
-    }
-}
-
 fn is_accepted(policy: &str) -> bool {
-    Policy::parse("test.toml", policy, &Offline).is_ok()
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("tollgate.toml"), policy).unwrap();
+    tollgate(folder.path()).arg("check").output().unwrap().status.success()
 }
 
 #[test]

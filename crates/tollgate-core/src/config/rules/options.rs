@@ -1,32 +1,32 @@
 //! Checking a rule's `refund_on`, `concurrency` and `distinct`.
 
-use super::{Mistake, settings};
+use super::{SettingError, settings};
 use crate::{
     algorithms::{Algorithm, Limit, Rate},
     rules::{Concurrency, Distinct, KeyPart, Pattern, Statuses},
     time::SECOND,
 };
 
-pub(super) fn refund_on(rule: &settings::Rule) -> Result<Statuses, Mistake> {
+pub(super) fn refund_on(rule: &settings::Rule) -> Result<Statuses, SettingError> {
     if rule.limit.is_none() && !rule.refund_on.is_empty() {
-        return Err(Mistake::at(&rule.name, "`refund_on` needs a `limit` to give back to"));
+        return Err(SettingError::at(&rule.name, "`refund_on` needs a `limit` to give back to"));
     }
     Ok(rule.refund_on.clone())
 }
 
-pub(super) fn concurrency(rule: &settings::Rule) -> Result<Option<Concurrency>, Mistake> {
+pub(super) fn concurrency(rule: &settings::Rule) -> Result<Option<Concurrency>, SettingError> {
     let Some(written) = &rule.concurrency else { return Ok(None) };
     if rule.exempt {
-        return Err(Mistake::at(written, "an exempt rule has no `concurrency`"));
+        return Err(SettingError::at(written, "an exempt rule has no `concurrency`"));
     }
     if let (None, Some(idle)) = (&rule.limit, rule.cost.as_ref().or(rule.burst.as_ref())) {
         let text =
             "`cost` and `burst` need a `limit`\nunder `concurrency`, a request takes one place";
-        return Err(Mistake::at(idle, text));
+        return Err(SettingError::at(idle, text));
     }
     let (name, amount) = (rule.name.get_ref(), written.get_ref().get());
     if amount > Rate::MAX_AMOUNT {
-        return Err(Mistake::at(written, "`concurrency` can be at most 1_000_000_000"));
+        return Err(SettingError::at(written, "`concurrency` can be at most 1_000_000_000"));
     }
     Ok(Some(Concurrency {
         limit: [Limit::new(Algorithm::Fixed, Rate { amount, window: SECOND })].into(),
@@ -41,17 +41,17 @@ pub(super) fn distinct(
     key: &[KeyPart],
     patterns: &[Pattern],
     rank: usize,
-) -> Result<Option<Distinct>, Mistake> {
+) -> Result<Option<Distinct>, SettingError> {
     let Some(written) = &rule.distinct else { return Ok(None) };
     if rule.limit.is_none() {
         let text = "`distinct` needs a `limit`\nadd how many different values: limit = \"200/d\"";
-        return Err(Mistake::at(written, text));
+        return Err(SettingError::at(written, text));
     }
     let parts = super::parts(written, patterns)?;
     if parts.iter().all(|part| *part == KeyPart::Global || key.contains(part)) {
         let text = "`distinct` would have one value for each key, and limit nothing\n\
                     name a part that is not in `key`, such as \"path.id\"";
-        return Err(Mistake::at(written, text));
+        return Err(SettingError::at(written, text));
     }
     Ok(Some(Distinct { parts, rank }))
 }

@@ -6,7 +6,7 @@ mod written;
 use std::{
     collections::{HashMap, HashSet},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -18,7 +18,7 @@ use toml::{
 
 pub(super) use self::written::Test;
 pub use self::written::{Expect, Step};
-use super::{Environment, Mistake, Policy, PolicyError, parse_table, variables};
+use super::{Environment, Policy, PolicyError, SettingError, document::parse_table, variables};
 use crate::time::{LONGEST, Millis, Period};
 
 const MOST_SCENARIOS: usize = 1000;
@@ -59,14 +59,14 @@ impl Scenario {
     }
 }
 
-fn tables(mut file: DeTable) -> Result<Vec<Spanned<DeValue>>, Mistake> {
+fn tables(mut file: DeTable) -> Result<Vec<Spanned<DeValue>>, SettingError> {
     let Some(tests) = file.remove("test") else { return Ok(Vec::new()) };
     let DeValue::Array(tables) = tests.get_ref() else {
         let text = "`test` is a list of tables\nwrite [[test]], in double brackets";
-        return Err(Mistake::at(&tests, text));
+        return Err(SettingError::at(&tests, text));
     };
     match tables.get(MOST_SCENARIOS) {
-        Some(extra) => Err(Mistake::at(extra, "a file can have at most 1,000 scenarios")),
+        Some(extra) => Err(SettingError::at(extra, "a file can have at most 1,000 scenarios")),
         None => Ok(tables.to_vec()),
     }
 }
@@ -86,7 +86,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn scenario(&mut self, mut table: Spanned<DeValue>) -> Result<Scenario, PolicyError> {
         let (file, text) = (self.file, self.text);
-        let locate = |mistake: Mistake| mistake.locate(file, text);
+        let locate = |mistake: SettingError| mistake.locate(file, text);
         let unset = match variables::expand_value(&mut table, self.environment, false) {
             Err(mistake) if !mistake.is_unset_variable => return Err(locate(mistake)),
             result => result.err(),
@@ -112,9 +112,9 @@ impl Reader<'_> {
         Ok(Scenario { name, line, policy, steps: steps.collect() })
     }
 
-    fn check(&mut self, Test { name, steps, .. }: &Test) -> Result<(), Mistake> {
+    fn check(&mut self, Test { name, steps, .. }: &Test) -> Result<(), SettingError> {
         if name.get_ref().trim().is_empty() || !self.names.insert(name.get_ref().clone()) {
-            return Err(Mistake::at(name, "each scenario needs a name of its own"));
+            return Err(SettingError::at(name, "each scenario needs a name of its own"));
         }
         let mut time: Millis = 0;
         for written in steps {
@@ -124,17 +124,17 @@ impl Reader<'_> {
             self.bytes += step.bytes();
             if self.requests > MOST_REQUESTS || self.bytes > MOST_BYTES {
                 let text = "a file's scenarios can send at most 1,000,000 requests and 256 MiB\ntest a smaller limit, under a profile";
-                return Err(Mistake::at(written, text));
+                return Err(SettingError::at(written, text));
             }
             let [wait, every] = [step.wait, step.every].map(|own| own.map_or(0, |Period(ms)| ms));
             time += wait + every * u64::from(step.times().saturating_sub(1));
             if time > LONGEST {
-                return Err(Mistake::at(written, "a scenario can last at most ten years"));
+                return Err(SettingError::at(written, "a scenario can last at most ten years"));
             }
         }
         if steps.iter().all(|step| step.get_ref().expect.is_none()) {
             let text = "this scenario expects nothing\ngive a step expect = { status = 200 }";
-            return Err(Mistake::at(name, text));
+            return Err(SettingError::at(name, text));
         }
         Ok(())
     }
@@ -145,7 +145,8 @@ impl Reader<'_> {
             return Ok(known.clone());
         }
         let place = test.profile.as_ref().map_or(test.name.span(), Spanned::span);
-        let here = |text| Mistake::at(&Spanned::new(place, ()), text).locate(self.file, self.text);
+        let here =
+            |text| SettingError::at(&Spanned::new(place, ()), text).locate(self.file, self.text);
         if self.policies.len() == MOST_PROFILE_LISTS {
             return Err(here("scenarios can use at most 32 different lists of profiles".into()));
         }
@@ -174,6 +175,10 @@ impl Environment for Profiled<'_> {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         self.base.read(path)
+    }
+
+    fn resolve(&self, path: &Path) -> PathBuf {
+        self.base.resolve(path)
     }
 
     fn profiles(&self) -> &[String] {

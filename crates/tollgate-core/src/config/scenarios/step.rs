@@ -4,7 +4,7 @@ use http::{HeaderName, StatusCode, header::CONTENT_LENGTH};
 use toml::Spanned;
 
 use super::{Expect, Step};
-use crate::{OwnedRequest, Policy, config::Mistake, rules::Pattern, text::suggest};
+use crate::{OwnedRequest, Policy, config::SettingError, rules::Pattern, text::suggest};
 
 const LARGEST_BODY: usize = 64 * 1024;
 const MOST_TOGETHER: u32 = 10_000;
@@ -21,7 +21,7 @@ impl Step {
 
     /// The request of this number, from 1.
     pub fn request(&self, number: u32) -> Result<OwnedRequest, String> {
-        self.describe(number).map_err(Mistake::into_text)
+        self.describe(number).map_err(SettingError::into_text)
     }
 
     pub fn user(&self, number: u32) -> Option<String> {
@@ -33,31 +33,32 @@ impl Step {
         StatusCode::from_u16(status).expect("checked when it was read")
     }
 
-    fn describe(&self, number: u32) -> Result<OwnedRequest, Mistake> {
-        let send = self.send.as_ref().ok_or_else(|| Mistake::nowhere("the step sends nothing"))?;
+    fn describe(&self, number: u32) -> Result<OwnedRequest, SettingError> {
+        let send =
+            self.send.as_ref().ok_or_else(|| SettingError::nowhere("the step sends nothing"))?;
         let line = numbered(send.get_ref().trim(), number);
         let (method, target) = line.split_once(char::is_whitespace).ok_or_else(|| {
-            Mistake::at(send, "`send` is a method and a path\nwrite send = \"GET /items\"")
+            SettingError::at(send, "`send` is a method and a path\nwrite send = \"GET /items\"")
         })?;
         let mut request =
-            OwnedRequest::new(method, target).map_err(|why| Mistake::at(send, why))?;
+            OwnedRequest::new(method, target).map_err(|why| SettingError::at(send, why))?;
         // A misspelt method would match no rule, and so pass.
         let as_pattern = format!("{} /", request.method).parse::<Pattern>();
-        as_pattern.map_err(|why| Mistake::at(send, why))?;
+        as_pattern.map_err(|why| SettingError::at(send, why))?;
         if let Some(from) = &self.from {
             let peer = numbered(from.get_ref(), number);
-            request.set_peer(&peer).map_err(|why| Mistake::at(from, why))?;
+            request.set_peer(&peer).map_err(|why| SettingError::at(from, why))?;
         }
         if let Some(headers) = &self.headers {
             for (name, value) in headers.get_ref() {
                 let value = numbered(value, number);
-                request.add_header(name, &value).map_err(|why| Mistake::at(headers, why))?;
+                request.add_header(name, &value).map_err(|why| SettingError::at(headers, why))?;
             }
         }
         if let Some(body) = &self.body {
             request.set_body(&numbered(body.get_ref(), number));
             if request.body.len() > LARGEST_BODY {
-                return Err(Mistake::at(body, "a scenario's body can be at most 64 KiB"));
+                return Err(SettingError::at(body, "a scenario's body can be at most 64 KiB"));
             }
             request.headers.insert(CONTENT_LENGTH, request.body.len().into());
         }
@@ -81,34 +82,40 @@ impl Step {
 }
 
 /// What is wrong whatever the variables and the policy hold.
-pub(super) fn check_form(written: &Spanned<Step>) -> Result<(), Mistake> {
+pub(super) fn check_form(written: &Spanned<Step>) -> Result<(), SettingError> {
     let step = written.get_ref();
     if step.send.is_none() && (step.wait.is_none() || step.has_request_keys()) {
         let text = "this step has no `send`\nadd send = \"GET /items\", or keep only `wait`";
-        return Err(Mistake::at(written, text));
+        return Err(SettingError::at(written, text));
     }
     if step.together && step.times() > MOST_TOGETHER {
-        return Err(Mistake::at(written, "at most 10,000 requests can be sent `together`"));
+        return Err(SettingError::at(written, "at most 10,000 requests can be sent `together`"));
     }
     if let Some(user) = step.user.as_ref().filter(|user| user.get_ref().trim().is_empty()) {
-        return Err(Mistake::at(user, "`user` is empty\nleave it out for an anonymous request"));
+        return Err(SettingError::at(
+            user,
+            "`user` is empty\nleave it out for an anonymous request",
+        ));
     }
     if let Some(status) = step.origin.as_ref().filter(|own| !(200..=599).contains(own.get_ref())) {
-        return Err(Mistake::at(status, "`origin` is a status from 200 to 599"));
+        return Err(SettingError::at(status, "`origin` is a status from 200 to 599"));
     }
     let Some(expect) = &step.expect else { return Ok(()) };
     let Expect { headers, body, .. } = expect.get_ref();
     if *expect.get_ref() == Expect::default() || body.0.iter().any(String::is_empty) {
-        return Err(Mistake::at(expect, "this expects nothing\nwrite expect = { status = 200 }"));
+        return Err(SettingError::at(
+            expect,
+            "this expects nothing\nwrite expect = { status = 200 }",
+        ));
     }
     match headers.keys().find(|name| name.parse::<HeaderName>().is_err()) {
-        Some(name) => Err(Mistake::at(expect, format!("{name:?} is not a header name"))),
+        Some(name) => Err(SettingError::at(expect, format!("{name:?} is not a header name"))),
         None => Ok(()),
     }
 }
 
 /// Whether its requests can be made, and the policy has the names that it expects.
-pub(super) fn check_values(step: &Step, policy: &Policy) -> Result<(), Mistake> {
+pub(super) fn check_values(step: &Step, policy: &Policy) -> Result<(), SettingError> {
     if step.send.is_some() {
         step.describe(1)?;
         step.describe(step.times())?;
@@ -133,11 +140,11 @@ fn check_known<'a, T>(
     kind: &str,
     name: &str,
     known: impl Iterator<Item = &'a String>,
-) -> Result<(), Mistake> {
+) -> Result<(), SettingError> {
     let known: Vec<_> = known.map(String::as_str).collect();
     if known.contains(&name) {
         return Ok(());
     }
     let text = format!("there is no {kind} `{}`\n{}", name.escape_debug(), suggest(name, &known));
-    Err(Mistake::at(place, text))
+    Err(SettingError::at(place, text))
 }

@@ -8,7 +8,7 @@ use toml::Spanned;
 use crate::{config::List, rules::Statuses, time::Period};
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(deny_unknown_fields)]
 pub(in crate::config) struct Test {
     /// What the scenario shows.
@@ -20,7 +20,7 @@ pub(in crate::config) struct Test {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(deny_unknown_fields)]
 pub struct Step {
     /// The time that passes before anything is sent.
@@ -49,7 +49,7 @@ pub struct Step {
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub struct Expect {
     /// How many of the step's requests get the origin's response.

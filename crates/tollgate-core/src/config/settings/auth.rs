@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Debug, Default, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub(in crate::config) struct Auth {
     /// Users named by a verified JSON Web Token.
@@ -26,7 +26,7 @@ pub(in crate::config) struct Auth {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub(in crate::config) struct Vouch {
     /// The framework's login cookie when unset.
@@ -48,7 +48,7 @@ impl Default for Vouch {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub(in crate::config) struct Jwt {
     /// An HMAC secret. Set exactly one of this, `public_key` and `jwks_url`.
@@ -68,7 +68,7 @@ pub(in crate::config) struct Jwt {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(deny_unknown_fields)]
 pub(in crate::config) struct ApiKeys {
     /// The header that carries a key, `x-api-key` when unset.
@@ -78,7 +78,7 @@ pub(in crate::config) struct ApiKeys {
 }
 
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(deny_unknown_fields)]
 pub(in crate::config) struct ProxyAuth {
     /// The header in which a trusted proxy names the user.

@@ -22,7 +22,8 @@ impl Rule {
 }
 
 impl KeyPart {
-    pub(crate) fn reads_body(&self, framework: Framework) -> bool {
+    /// Whether its value can come from the body.
+    pub fn reads_body(&self, framework: Framework) -> bool {
         match self {
             Self::Body(_) => true,
             Self::Path(_) => framework == Framework::WordPress,
@@ -33,7 +34,7 @@ impl KeyPart {
 
 impl Pattern {
     /// Whether Spring's `_method` could bring a POST that this does not otherwise take.
-    pub(crate) fn takes_post_only_by_override(&self) -> bool {
+    pub fn takes_post_only_by_override(&self) -> bool {
         !self.accepts(&Method::POST)
             && normalize::SPRING_OVERRIDES.iter().any(|method| self.accepts(method))
     }

@@ -11,13 +11,13 @@ use anyhow::Context;
 use clap::Args;
 use jsonwebtoken::{EncodingKey, Header};
 use serde_json::json;
-use tollgate_core::config::{List, Listen};
 use tollgate_limiter::PolicyFile;
 
 use self::{example::Example, traffic::Traffic};
 use super::DEFAULT_POLICY;
 use crate::{
     admin::access,
+    config::{Listen, Overrides},
     server::{
         Source, {self},
     },
@@ -59,18 +59,19 @@ impl Demo {
         let upstream = sample_api::start().context("cannot start the sample API")?;
         let listen = self.listen.unwrap_or_else(|| port_if_free(8080));
         let admin = self.admin.unwrap_or_else(|| port_if_free(9090));
-        let file = PolicyFile::new(&path)
-            .with_variable("JWT_AUTH_SECRET_KEY", &secret)
-            .with_overrides(move |settings| {
-                settings.proxy.upstream = Some(upstream.clone());
-                settings.proxy.listen = List(vec![listen.clone()]);
-                settings.admin.listen = admin.clone();
-            });
+        let file = PolicyFile::new(&path).with_variable("JWT_AUTH_SECRET_KEY", &secret);
+        let overrides = Overrides {
+            listen: vec![listen],
+            upstream: Some(upstream),
+            admin: Some(admin),
+            ..Overrides::default()
+        };
         let state_dir = folder.path().join("state");
         // The sample traffic's refusals would push the guide off the screen.
         let _logs =
             if self.no_traffic { self.log.start() } else { self.log.start_without_refusals() };
-        server::run(Source { file, fixed_text: None }, Some(state_dir.clone()), |addresses| {
+        let source = Source { file, overrides, fixed_text: None };
+        server::run(source, Some(state_dir.clone()), |addresses| {
             println!("{}", guide::things_to_try(self.example, addresses, &token));
             println!("{}", guide::commands_to_try(&addresses.proxy[0], &state_dir));
             println!(

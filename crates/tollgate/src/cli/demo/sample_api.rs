@@ -5,7 +5,8 @@ use std::net::{Ipv4Addr, TcpListener};
 use axum::{Json, Router, body::Bytes};
 use http::{Method, Uri};
 use serde_json::json;
-use tollgate_core::config::Upstream;
+
+use crate::config::Upstream;
 
 pub fn start() -> anyhow::Result<Upstream> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;

@@ -7,11 +7,11 @@ use http::{Method, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Url, blocking::RequestBuilder, redirect};
 use serde::de::DeserializeOwned;
-use tollgate_core::config::{Upstream, UpstreamAddress};
 
 use crate::{
     admin::{LARGEST_PAGE, Problem, UNSHARED, wire::NextCursor},
     cli::output::note,
+    config::{Upstream, UpstreamAddress},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
-use tollgate_core::config::{Listen, Upstream};
 
 use super::client::AdminClient;
 use crate::{
     admin::{
-        access::{self, TOKEN_FILE, TOKEN_VARIABLE},
+        access::{
+            TOKEN_FILE, TOKEN_VARIABLE, {self},
+        },
         address_file::{AdminAddressFile, connectable},
     },
+    config::{Listen, Upstream},
     server::DEFAULT_STATE_DIR,
 };
 

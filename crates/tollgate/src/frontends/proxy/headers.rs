@@ -11,12 +11,12 @@ use hyper::{body::Body, upgrade::OnUpgrade};
 use smallvec::SmallVec;
 use tollgate_core::{
     Peer,
-    config::{Upstream, settings},
     identity::{Client, Hop, X_FORWARDED_FOR},
     rules::X_FORWARDED_HOST,
 };
 
 use crate::{
+    config::{ProxySettings, Upstream},
     local_engine::Admission,
     net::{Connection, Upload},
 };
@@ -107,7 +107,7 @@ pub fn pass_on(
     request: &mut Request<Upload>,
     connection: &Connection,
     admission: &Admission,
-    settings: &settings::Proxy,
+    settings: &ProxySettings,
     upstream: &Upstream,
 ) -> Option<OnUpgrade> {
     let (client, policy) = (admission.client(), admission.engine().policy());

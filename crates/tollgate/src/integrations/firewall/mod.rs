@@ -15,6 +15,7 @@ pub use self::{
     layer::{Layer, LayerReport},
     refusal_log::{LogFile, RefusalLog},
 };
+use super::CurrentConfig;
 
 pub struct Layers {
     pub refusal_log: Layer,
@@ -24,7 +25,7 @@ pub struct Layers {
 
 impl Layers {
     /// Each layer follows the policy in force, and idles while that leaves it out.
-    pub fn start(limiter: &Limiter) -> io::Result<Arc<Self>> {
+    pub fn start(limiter: &Limiter, config: CurrentConfig) -> io::Result<Arc<Self>> {
         let layers = Arc::new(Self {
             refusal_log: Layer::new("refusal_log"),
             nftables: Layer::new("nftables"),
@@ -33,8 +34,8 @@ impl Layers {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (limiter, own) = (limiter.clone(), layers.clone());
         let mirrors = async move {
-            tokio::spawn(nftables::mirror(limiter.clone(), own.clone()));
-            tokio::spawn(cloudflare::mirror(limiter.clone(), own.clone()));
+            tokio::spawn(nftables::mirror(limiter.clone(), config.clone(), own.clone()));
+            tokio::spawn(cloudflare::mirror(limiter, config, own.clone()));
             std::future::pending::<()>().await
         };
         std::thread::Builder::new()

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tollgate_limiter::{Engine, Limiter};
 
 use self::{script::Layout, table::Table};
-use super::Layers;
+use super::{CurrentConfig, Layers};
 
 /// How often the table is looked for, in case someone has deleted it.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -28,12 +28,18 @@ const LEAST_PAUSE: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-pub async fn mirror(limiter: Limiter, layers: Arc<Layers>) {
+pub async fn mirror(limiter: Limiter, config: CurrentConfig, layers: Arc<Layers>) {
     let mut changes = limiter.ban_changes();
     let (mut table, mut backoff, mut has_changes) = (None, FIRST_BACKOFF, true);
     loop {
         let (engine, started) = (limiter.engine(), Instant::now());
-        let result = update(&mut table, &engine, &limiter, has_changes).await;
+        let layout = config
+            .borrow()
+            .firewall
+            .nftables
+            .as_ref()
+            .map(|settings| Layout::of(settings, engine.policy()));
+        let result = update(&mut table, layout, &limiter, has_changes).await;
         if table.is_some() {
             layers.nftables.note(&result);
         } else {
@@ -55,11 +61,10 @@ pub async fn mirror(limiter: Limiter, layers: Arc<Layers>) {
 
 async fn update(
     table: &mut Option<Table>,
-    engine: &Engine,
+    layout: Option<Layout>,
     limiter: &Limiter,
     has_changes: bool,
 ) -> anyhow::Result<()> {
-    let layout = Layout::of(engine.policy());
     if let Some(old) = table
         && layout.as_ref().is_none_or(|layout| layout.table != old.name())
     {

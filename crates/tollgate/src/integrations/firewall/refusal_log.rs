@@ -58,7 +58,7 @@ impl RefusalLog {
     /// Never waits: a line that does not fit in the queue is dropped.
     #[inline]
     pub fn record(&self, engine: &Engine, verdict: &Verdict, now: Millis) {
-        if engine.policy().ban().log.is_some()
+        if engine.policy().ban().has_log()
             && let Some((address, rule)) = verdict.strike(engine.policy())
         {
             let at = engine.clock().unix_time(now);

@@ -15,6 +15,8 @@ use tokio::{sync::Mutex, task::JoinSet, time::sleep};
 use tollgate_limiter::{Account, Limiter, MailFailure, MailState};
 use tracing::{info, warn};
 
+use super::CurrentConfig;
+
 /// How often the queue is looked at, while something is in it.
 const TICK: Duration = Duration::from_millis(500);
 const AT_ONCE: usize = 4;
@@ -23,6 +25,7 @@ const LAST_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Mailer {
     limiter: Limiter,
+    config: CurrentConfig,
     /// Held while emails are under way.
     busy: Mutex<()>,
     is_store_down: AtomicBool,
@@ -41,8 +44,9 @@ pub fn obstacle(state: MailState) -> Option<&'static str> {
 
 impl Mailer {
     /// It follows the policy in force.
-    pub fn start(limiter: Limiter) -> Arc<Self> {
-        let mailer = Arc::new(Self { limiter, busy: Mutex::new(()), is_store_down: false.into() });
+    pub fn start(limiter: Limiter, config: CurrentConfig) -> Arc<Self> {
+        let mailer =
+            Arc::new(Self { limiter, config, busy: Mutex::new(()), is_store_down: false.into() });
         tokio::spawn(mailer.clone().run());
         mailer
     }
@@ -98,8 +102,8 @@ impl Mailer {
         if !self.is_store_down.swap(claim.is_err(), Relaxed) && claim.is_err() {
             warn!("emails wait for the shared store, which says which instance sends them");
         }
-        let engine = self.limiter.engine();
-        let (Ok(Some(account)), Some(mail)) = (claim, &engine.policy().mail) else { return };
+        let config = self.config.borrow().clone();
+        let (Ok(Some(account)), Some(mail)) = (claim, &config.mail) else { return };
         let (id, failure) = (account.id.clone(), smtp::send(mail, &account).await.err());
         let record = move || {
             self.limiter.record_mail(&account, failure.as_ref());

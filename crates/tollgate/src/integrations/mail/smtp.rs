@@ -14,12 +14,12 @@ use lettre::{
     },
 };
 use tollgate_core::{
-    config::mail::{
-        Facts, Mail, Security, {self},
-    },
+    config::mail::{self},
     identity::digest,
 };
 use tollgate_limiter::{Account, MAIL_TIMEOUT, MailFailure};
+
+use crate::config::mail::{Mail, Security, Suspension};
 
 pub async fn send(mail: &Mail, account: &Account) -> Result<(), MailFailure> {
     attempt(mail, account).await.map_err(|error| MailFailure {
@@ -52,8 +52,9 @@ fn message(mail: &Mail, account: &Account) -> anyhow::Result<Message> {
     let suspension = account.suspension.as_ref().context("the account is not suspended")?;
     let contact = account.details.contact.as_deref().context("the account has no contact")?;
     let language = account.details.language.as_ref().and_then(|name| name.parse().ok());
-    let facts = Facts { account: &account.id, reason: &suspension.reason, since: suspension.at };
-    let letter = mail.letter(language, facts);
+    let summary =
+        Suspension { account: &account.id, reason: &suspension.reason, since: suspension.at };
+    let (email, sender) = (mail.email(language, summary), &mail.sender);
     let mailbox = |own: &mail::Mailbox| {
         own.address.as_str().parse().map(|address| Mailbox::new(own.name.clone(), address))
     };
@@ -61,20 +62,20 @@ fn message(mail: &Mail, account: &Account) -> anyhow::Result<Message> {
     let name = hex::encode(&digest(format!("{} {contact}", suspension.id).as_bytes())[..16]);
     let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
     Ok(Message::builder()
-        .from(mailbox(&mail.from)?)
-        .reply_to(mailbox(mail.reply_to.as_ref().unwrap_or(&mail.from))?)
+        .from(mailbox(sender.from())?)
+        .reply_to(mailbox(sender.reply_to().unwrap_or(sender.from()))?)
         .to(Mailbox::new(None, contact.parse()?))
         // A mail reader would decode `=?…?=` in an id as an encoded word (RFC 2047).
-        .subject(letter.subject.replace("=?", "= ?"))
-        .message_id(Some(format!("<{name}@{}>", mail.from.address.domain())))
+        .subject(email.subject.replace("=?", "= ?"))
+        .message_id(Some(format!("<{name}@{}>", sender.from().address.domain())))
         .raw_header(HeaderValue::new(automatic, "auto-generated".to_owned()))
         .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("MIME-Version"), "1.0".into()))
         .header(ContentType::TEXT_PLAIN)
-        .body(letter.body)?)
+        .body(email.body)?)
 }
 
 fn transport(mail: &Mail) -> anyhow::Result<AsyncSmtpTransport<Tokio1Executor>> {
-    let url = mail.smtp();
+    let url = &mail.smtp;
     let parameters = || {
         let mut parameters = TlsParameters::builder(url.host.clone());
         if let Some(pem) = &mail.authorities {

@@ -6,7 +6,6 @@ use anyhow::{Context, anyhow, ensure};
 use http::Method;
 use reqwest::{Client, Url, redirect};
 use serde_json::Value;
-use tollgate_core::config::Cloudflare;
 
 use super::{
     pace::Pacer,
@@ -14,7 +13,7 @@ use super::{
         ApiError, {self},
     },
 };
-use crate::integrations::http_client;
+use crate::{config::Cloudflare, integrations::http_client};
 
 const DEFAULT_URL: &str = "https://api.cloudflare.com/client/v4";
 /// For the whole call. Even a write is answered at once, and carried out later.

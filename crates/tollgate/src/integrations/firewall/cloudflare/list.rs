@@ -6,10 +6,10 @@ use anyhow::{Context, bail, ensure};
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
-use tollgate_core::config::Cloudflare;
 use tollgate_limiter::{IpNet, network_name};
 
 use super::{api::Api, pace::Pacer, refusal::ApiError};
+use crate::config::Cloudflare;
 
 /// How Tollgate knows its entries. Changing it would orphan those already listed.
 pub const COMMENT: &str = "Managed by Tollgate";

@@ -12,28 +12,28 @@ mod wanted;
 
 use std::sync::Arc;
 
-use tollgate_core::config::Cloudflare;
 use tollgate_limiter::Limiter;
 
 use self::{list::Traffic, schedule::Schedule};
-use super::Layers;
+use super::{CurrentConfig, Layers};
+use crate::config::Cloudflare;
 
-pub async fn mirror(limiter: Limiter, layers: Arc<Layers>) {
+pub async fn mirror(limiter: Limiter, config: CurrentConfig, layers: Arc<Layers>) {
     let layer = &layers.cloudflare;
     let mut traffic = Traffic::default();
     loop {
-        let Some(settings) = settings_in_force(&limiter) else {
+        let Some(settings) = settings_in_force(&config) else {
             layer.note_unused();
-            settings_change(&limiter, None).await;
+            settings_change(&limiter, &config, None).await;
             continue;
         };
         tokio::select! {
             biased;
-            () = settings_change(&limiter, Some(&settings)) => {}
+            () = settings_change(&limiter, &config, Some(&settings)) => {}
             () = Schedule::new(&limiter, &settings, layer).run(&mut traffic) => {}
         }
         // Entries have no expiry of their own: left behind, they would block for ever.
-        if settings_in_force(&limiter).is_none_or(|new| new.list_id != settings.list_id)
+        if settings_in_force(&config).is_none_or(|new| new.list_id != settings.list_id)
             && let Err(why) = round::withdraw(&limiter, &settings, &mut traffic).await
         {
             tracing::warn!(
@@ -46,13 +46,13 @@ pub async fn mirror(limiter: Limiter, layers: Arc<Layers>) {
     }
 }
 
-fn settings_in_force(limiter: &Limiter) -> Option<Cloudflare> {
-    limiter.engine().policy().ban().cloudflare.clone()
+fn settings_in_force(config: &CurrentConfig) -> Option<Cloudflare> {
+    config.borrow().firewall.cloudflare.clone()
 }
 
-async fn settings_change(limiter: &Limiter, from: Option<&Cloudflare>) {
+async fn settings_change(limiter: &Limiter, config: &CurrentConfig, from: Option<&Cloudflare>) {
     let mut changes = limiter.ban_changes();
-    while limiter.engine().policy().ban().cloudflare.as_ref() == from {
+    while config.borrow().firewall.cloudflare.as_ref() == from {
         // The limiter holds the sender, so this cannot fail.
         let _ = changes.changed().await;
     }

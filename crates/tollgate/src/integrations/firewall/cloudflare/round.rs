@@ -1,7 +1,6 @@
 //! One round: read the list, compare, and send the difference.
 
 use anyhow::ensure;
-use tollgate_core::config::Cloudflare;
 use tollgate_limiter::{IpNet, Limiter};
 
 use super::{
@@ -9,6 +8,7 @@ use super::{
     list::{List, Traffic},
     wanted::DesiredEntries,
 };
+use crate::config::Cloudflare;
 
 const BATCH: usize = 1000;
 

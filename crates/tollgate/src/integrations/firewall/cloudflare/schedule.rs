@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tollgate_core::config::Cloudflare;
 use tollgate_limiter::Limiter;
 
 use super::{
@@ -14,7 +13,7 @@ use super::{
     },
     wanted::DesiredEntries,
 };
-use crate::integrations::firewall::Layer;
+use crate::{config::Cloudflare, integrations::firewall::Layer};
 
 /// Finds what people have changed in the list.
 const FULL_CHECK: Duration = Duration::from_secs(15 * 60);

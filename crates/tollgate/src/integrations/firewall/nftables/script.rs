@@ -8,6 +8,8 @@ use tollgate_core::{
 };
 use tollgate_limiter::IpNet;
 
+use crate::config::Nftables;
+
 /// The kernel rounds down to its ticks, and takes a timeout of zero for none.
 const SHORTEST_TIMEOUT: Millis = 20;
 
@@ -23,13 +25,12 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(policy: &Policy) -> Option<Self> {
-        let settings = policy.ban().nftables.as_ref()?;
-        Some(Self {
+    pub fn of(settings: &Nftables, policy: &Policy) -> Self {
+        Self {
             table: settings.table.get_ref().clone(),
             ports: settings.ports.get_ref().clone(),
             protected: policy.clients().protected().collect(),
-        })
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! The `[mail]` table.
 
-use tollgate_core::config::mail::{Facts, Language, Mail, Security};
+use tollgate_core::text::Language;
 
-use crate::support::{ANY_RULE, World, error};
+use super::{ANY_RULE, World, error};
+use crate::config::mail::{Mail, Security, Suspension};
 
-const FACTS: Facts = Facts { account: "ada\r\nBcc: x", reason: "{date}\r\ntwo", since: 86_400_000 };
+const SUSPENSION: Suspension =
+    Suspension { account: "ada\r\nBcc: x", reason: "{date}\r\ntwo", since: 86_400_000 };
 
 fn table(smtp: &str, rest: &str) -> String {
     format!("[mail]\nsmtp = '{smtp}'\nfrom = 'The API <api@example.org>'\n{rest}\n{ANY_RULE}")
@@ -12,8 +14,8 @@ fn table(smtp: &str, rest: &str) -> String {
 
 fn with_template(text: &'static str, key: &str) -> Result<Mail, String> {
     let world = World { files: vec![("own.txt", text)], ..World::default() };
-    let policy = world.parse(&table("smtp://localhost", &format!("{key} = 'own.txt'")));
-    policy.map(|policy| policy.mail.unwrap()).map_err(|why| format!("{why:#}"))
+    let config = world.parse(&table("smtp://localhost", &format!("{key} = 'own.txt'")));
+    config.map(|config| config.mail.unwrap()).map_err(|why| format!("{why:#}"))
 }
 
 #[test]
@@ -29,7 +31,7 @@ fn a_password_needs_tls_off_loopback() {
         ("smtp+starttls://127.0.0.1", "", Security::StartTls, 587),
     ] {
         let mail = World::default().parse(&table(smtp, rest)).unwrap().mail.unwrap();
-        assert_eq!((mail.smtp().security(), mail.smtp().port), (security, port), "{smtp}");
+        assert_eq!((mail.smtp.security(), mail.smtp.port), (security, port), "{smtp}");
         assert!(!format!("{mail:?}").contains("hunter2"));
     }
 }
@@ -41,6 +43,7 @@ fn mistakes_are_named_without_the_password() {
         ("smtp://api:hunter2@example.org:x", "", "invalid host or port"),
         ("smtp://example.org", "password = 'hunter2'", "set both"),
         ("smtp://example.org", "reply_to = 'nobody'", "not an email address"),
+        ("smtp://example.org", "replyto = 'a@example.org'", "did you mean `reply_to`?"),
         ("smtp://example.org", "language = 'de'", "unknown value"),
         ("smtp://example.org", "template = 'gone.txt'", "cannot read gone.txt"),
     ] {
@@ -62,17 +65,17 @@ fn a_template_is_read_however_it_was_saved_and_facts_stay_text() {
         "Subject: {account} {reason}\n\n{reason}\n{date} {contact}",
         "\u{feff}\r\nsubject:{Account} {reason} \r\n{reason}\r\n{date} {contact}\r\n",
     ] {
-        let letter = with_template(text, "template").unwrap().letter(None, FACTS);
-        assert_eq!(letter.subject, "ada  Bcc: x {date} two");
-        assert_eq!(letter.body, "{date}\ntwo\n1970-01-02 at 00:00 UTC api@example.org\n");
+        let email = with_template(text, "template").unwrap().email(None, SUSPENSION);
+        assert_eq!(email.subject, "ada  Bcc: x {date} two");
+        assert_eq!(email.body, "{date}\ntwo\n1970-01-02 at 00:00 UTC api@example.org\n");
     }
 }
 
 #[test]
 fn each_language_has_its_template() {
     let mail = with_template("Subject: Own\n\nText", "template_en").unwrap();
-    assert_eq!(mail.letter(None, FACTS).subject, "Own");
-    let french = mail.letter(Some(Language::French), Facts { reason: "", ..FACTS }).body;
+    assert_eq!(mail.email(None, SUSPENSION).subject, "Own");
+    let french = mail.email(Some(Language::French), Suspension { reason: "", ..SUSPENSION }).body;
     assert!(french.contains("le 02/01/1970 à 00:00 UTC") && french.contains("non précisé"));
 }
 
@@ -97,7 +100,7 @@ fn answers_go_to_the_contact_unless_reply_to_is_set_or_it_is_no_address() {
         ("https://example.org/help", "", None),
     ] {
         let text = format!("accounts.contact = '{contact}'\n{}", table("smtp://localhost", rest));
-        let reply_to = World::default().parse(&text).unwrap().mail.unwrap().reply_to;
-        assert_eq!(reply_to.as_ref().map(|mailbox| mailbox.address.as_str()), expected);
+        let sender = World::default().parse(&text).unwrap().mail.unwrap().sender;
+        assert_eq!(sender.reply_to().map(|mailbox| mailbox.address.as_str()), expected);
     }
 }

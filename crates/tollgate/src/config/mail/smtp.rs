@@ -3,14 +3,12 @@
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
-
-use crate::{
+use tollgate_core::{
     config::{
         Secret,
-        endpoints::{host_and_port, is_loopback},
-        variables::UNSET,
+        checks::{host_and_port, is_loopback, is_unset},
     },
-    text::deserialize_from_str,
+    deserialize_from_str,
 };
 
 #[derive(Clone, Debug)]
@@ -46,7 +44,7 @@ impl FromStr for SmtpUrl {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = if text.starts_with(UNSET) { "smtp://unset.invalid" } else { text.trim() };
+        let text = if is_unset(text) { "smtp://unset.invalid" } else { text.trim() };
         parse(text).map_err(|why| {
             format!(
                 "the mail server's URL {why}\n\

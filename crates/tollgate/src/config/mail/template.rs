@@ -1,23 +1,23 @@
 //! The text of the email about a suspension.
 
-use super::Language;
-use crate::{
-    text::{TemplatePiece, template},
+use tollgate_core::{
+    printable,
+    text::{Language, TemplatePiece, template},
     time::Millis,
 };
 
 const PLACEHOLDERS: [&str; 4] = ["account", "reason", "date", "contact"];
 
 #[derive(Clone, Copy)]
-pub struct Facts<'a> {
+pub struct Suspension<'a> {
     pub account: &'a str,
     pub reason: &'a str,
     /// A Unix time.
     pub since: Millis,
 }
 
-pub struct Letter {
-    /// One line, whatever the facts hold.
+pub struct Email {
+    /// One line, whatever the account and the reason hold.
     pub subject: String,
     pub body: String,
 }
@@ -66,16 +66,16 @@ impl Template {
         Ok(Self { subject: pieces(number, subject.1.trim())?, body })
     }
 
-    pub fn fill(&self, language: Language, facts: Facts, contact: &str) -> Letter {
+    pub fn fill(&self, language: Language, suspension: Suspension, contact: &str) -> Email {
         let (no_reason, date_format) = match language {
             Language::English => ("none given", "%Y-%m-%d at %H:%M UTC"),
             Language::French => ("non précisé", "%d/%m/%Y à %H:%M UTC"),
         };
-        let since = jiff::Timestamp::from_millisecond(facts.since as i64).unwrap_or_default();
-        let reason = Some(facts.reason.trim()).filter(|reason| !reason.is_empty());
+        let since = jiff::Timestamp::from_millisecond(suspension.since as i64).unwrap_or_default();
+        let reason = Some(suspension.reason.trim()).filter(|reason| !reason.is_empty());
         let reason: Vec<_> = reason.unwrap_or(no_reason).lines().map(one_line).collect();
         let values = [
-            one_line(facts.account),
+            one_line(suspension.account),
             reason.join("\n"),
             since.strftime(date_format).to_string(),
             contact.to_owned(),
@@ -87,12 +87,12 @@ impl Template {
             });
             texts.collect()
         };
-        Letter { subject: one_line(&join(&self.subject)), body: join(&self.body) }
+        Email { subject: one_line(&join(&self.subject)), body: join(&self.body) }
     }
 }
 
 fn one_line(text: &str) -> String {
-    crate::printable(&text.replace(['\r', '\n', '\t'], " "))
+    printable(&text.replace(['\r', '\n', '\t'], " "))
 }
 
 fn pieces(line_number: usize, line: &str) -> Result<Vec<Piece>, String> {

@@ -1,7 +1,7 @@
 //! The reasons that a watch gives when it suspends an account.
 
-use super::Language;
-use crate::watch::{Measure, Watch};
+use super::{Measure, Watch};
+use crate::text::Language;
 
 impl Watch {
     /// The account's contact reads it, so it gives no threshold away.

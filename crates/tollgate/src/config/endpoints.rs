@@ -8,8 +8,7 @@ use std::{
 };
 
 use http::Uri;
-
-use crate::text::deserialize_from_str;
+use tollgate_core::{config::checks::host_and_port, deserialize_from_str};
 
 fn unix_path(text: &str) -> Option<PathBuf> {
     let path = text.strip_prefix("unix://").or(text.strip_prefix("unix:"))?;
@@ -128,16 +127,3 @@ deserialize_from_str!(
     Listen => "an address in quotes, such as \"127.0.0.1:8080\"",
     Upstream => "a URL in quotes",
 );
-
-/// Reads `HOST` or `HOST:PORT`. An IPv6 host comes without its brackets.
-pub(super) fn host_and_port(text: &str, usual_port: u16) -> Option<(String, u16)> {
-    let authority: http::uri::Authority = text.parse().ok()?;
-    let port = if text == authority.host() { usual_port } else { authority.port_u16()? };
-    let host = authority.host().trim_matches(['[', ']']);
-    (!host.is_empty()).then(|| (host.to_owned(), port))
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || crate::identity::parse_address(host.as_bytes()).is_some_and(|ip| ip.is_loopback())
-}

@@ -1,4 +1,4 @@
-//! `[proxy]`, `[admin]` and `[store]` as they are written.
+//! `[proxy]`.
 
 use std::{
     num::{NonZeroU32, NonZeroUsize},
@@ -6,19 +6,21 @@ use std::{
 };
 
 use serde::Deserialize;
-use toml::Spanned;
-
-use super::unwritten;
-use crate::{
-    config::{List, Listen, Secret, Size, StoreUrl, Upstream},
-    rules::OnFailure,
+use tollgate_core::{
+    config::{
+        Document, List, SettingError, Size,
+        settings::{BODY_TIMEOUT, unwritten},
+    },
     time::{MINUTE, Period, SECOND},
 };
+use toml::Spanned;
+
+use super::{Listen, Upstream};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
+#[macro_rules_attribute::derive(tollgate_core::Schema!)]
 #[serde(default, deny_unknown_fields)]
-pub struct Proxy {
+pub struct ProxySettings {
     /// Addresses for clients.
     pub listen: List<Listen>,
     /// The API: `http://host:port`, `https://host` or `unix:/path`.
@@ -59,15 +61,23 @@ pub struct Proxy {
     pub drain_timeout: Period,
 }
 
-impl Proxy {
-    /// For a body that a decision waits on. A trickle is given four times what silence is, and
-    /// then its memory goes to others.
-    pub fn hold_timeout(&self) -> std::time::Duration {
-        4 * self.body_timeout.duration()
+impl ProxySettings {
+    pub(super) fn check(&self, document: &Document) -> Result<(), SettingError> {
+        if let (Some(alone), None) | (None, Some(alone)) = (&self.tls_cert, &self.tls_key)
+            && !document.lacks_variable("proxy.tls_cert")
+            && !document.lacks_variable("proxy.tls_key")
+        {
+            return Err(SettingError::at(alone, "TLS needs both `tls_cert` and `tls_key`"));
+        }
+        if !(1024..=1 << 20).contains(&self.max_header_size.get_ref().0) {
+            let text = "`max_header_size` must be between 1 KiB and 1 MiB";
+            return Err(SettingError::at(&self.max_header_size, text));
+        }
+        Ok(())
     }
 }
 
-impl Default for Proxy {
+impl Default for ProxySettings {
     fn default() -> Self {
         Self {
             listen: List(vec![Listen::loopback(8080)]),
@@ -83,7 +93,7 @@ impl Default for Proxy {
             max_header_size: unwritten(Size(32 * 1024)),
             header_timeout: Period(10 * SECOND),
             idle_timeout: Period(75 * SECOND),
-            body_timeout: Period(30 * SECOND),
+            body_timeout: BODY_TIMEOUT,
             connect_timeout: Period(5 * SECOND),
             response_timeout: Period(MINUTE),
             stream_timeout: Period(10 * MINUTE),
@@ -91,67 +101,6 @@ impl Default for Proxy {
             upstream_idle_timeout: Period(4 * SECOND),
             // Under the 30 s that Kubernetes waits before it kills.
             drain_timeout: Period(25 * SECOND),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
-#[serde(default, deny_unknown_fields)]
-pub struct Admin {
-    /// Its address. It has no TLS, so keep it private.
-    pub listen: Listen,
-}
-
-impl Default for Admin {
-    fn default() -> Self {
-        Self { listen: Listen::loopback(9090) }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::config::Schema!))]
-#[serde(default, deny_unknown_fields)]
-pub struct Store {
-    /// `memory`, or a Redis or Valkey URL.
-    pub url: StoreUrl,
-    /// Outranks a password in the URL.
-    pub password: Option<Secret>,
-    /// The Sentinels' own password.
-    pub sentinel_password: Option<Secret>,
-    /// A PEM file of the authorities that `rediss` trusts.
-    pub ca: Option<Spanned<PathBuf>>,
-    /// What the `ca` file holds.
-    #[serde(skip)]
-    pub authorities: Option<Vec<u8>>,
-    /// Starts every key.
-    pub prefix: Spanned<String>,
-    /// How long the store has to answer.
-    pub timeout: Period,
-    /// What rules do while the store is down.
-    pub on_failure: OnFailure,
-    /// With N, each instance admits 1/N of what was left during an outage.
-    pub instances: NonZeroU32,
-    /// The cap on counters in memory; at least 64 KiB.
-    pub max_memory: Spanned<Size>,
-    /// Where counters, bans and the admin token are saved.
-    pub state_dir: Option<PathBuf>,
-}
-
-impl Default for Store {
-    fn default() -> Self {
-        Self {
-            url: StoreUrl::Memory,
-            password: None,
-            sentinel_password: None,
-            ca: None,
-            authorities: None,
-            prefix: unwritten("rl".to_owned()),
-            timeout: Period(100),
-            on_failure: OnFailure::Local,
-            instances: NonZeroU32::MIN,
-            max_memory: unwritten(Size(256 << 20)),
-            state_dir: None,
         }
     }
 }

@@ -1,10 +1,13 @@
 //! Lines of access logs, under a `log_format` if the first line is one.
 #![no_main]
 
-use tollgate_core::{
-    Peer,
-    access_log::{Entry, Parser, Template, redacted},
-};
+// The program has no library to link to.
+#[expect(dead_code)]
+#[path = "../../crates/tollgate/src/replay/formats/mod.rs"]
+mod formats;
+
+use formats::{Entry, Parser, Template};
+use tollgate_core::{Peer, redact::redacted};
 use tollgate_fuzz::{NOW, assert_is_text, split, within};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,8 +1,14 @@
 //! Whole policy files, with their profiles, variables and scenarios.
 #![no_main]
 
+// The program has no library to link to.
+#[expect(dead_code, unused_imports)]
+#[path = "../../crates/tollgate/src/config/mod.rs"]
+mod config;
+
 use std::{io, path::Path};
 
+use config::{Config, Overrides};
 use tollgate_core::{
     OwnedRequest, Policy, PolicyError,
     config::{Environment, scenarios::Scenario},
@@ -26,25 +32,25 @@ impl Environment for World {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let parse = |text: &str| Policy::parse("fuzz.toml", text, &World);
+    let parse = |text: &str| Config::parse("fuzz.toml", text, &World, &Overrides::default());
     let parsed = within((1 << 20) + 2048 * text.len(), || parse(text));
     if !text.contains('\r') {
         let from_windows = parse(&format!("\u{feff}{}", text.replace('\n', "\r\n")));
         assert_eq!(summary(&parsed), summary(&from_windows));
     }
     match parsed {
-        Ok(policy) => {
-            policy.warnings.iter().for_each(|warning| check(warning, text));
-            policy.terms();
-            explain(&policy, &OwnedRequest::new("POST", "/login").unwrap());
+        Ok(config) => {
+            config.warnings().for_each(|warning| check(warning, text));
+            config.policy.terms();
+            explain(&config.policy, &OwnedRequest::new("POST", "/login").unwrap());
             scenarios(text);
         }
         Err(error) => check(&error, text),
     }
 });
 
-fn summary(parsed: &Result<Policy, PolicyError>) -> Option<(usize, usize)> {
-    parsed.as_ref().ok().map(|policy| (policy.rules.len(), policy.warnings.len()))
+fn summary(parsed: &Result<Config, PolicyError>) -> Option<(usize, usize)> {
+    parsed.as_ref().ok().map(|config| (config.policy.rules().len(), config.warnings().count()))
 }
 
 /// An error is one line of a log, and points into the file.

@@ -1,17 +1,22 @@
 //! The values that people type: each prints as text that reads back the same.
 #![no_main]
 
+// The program has no library to link to.
+#[path = "../../crates/tollgate/src/config/endpoints.rs"]
+mod endpoints;
+
 use std::{fmt, str::FromStr};
 
+use endpoints::{Listen, Upstream};
 use tollgate_core::{
     OwnedRequest, Policy,
     algorithms::Rate,
-    config::{Listen, Size, StoreUrl, Upstream},
+    config::{Size, StoreUrl},
     identity::{Network, Ranges},
     rules::{HostPattern, KeyPart, Pattern, Statuses},
     time::{DAY, Period},
 };
-use tollgate_fuzz::{assert_is_text, matched, within};
+use tollgate_fuzz::{assert_is_text, match_rules, within};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     within((1 << 20) + 512 * text.len(), || {
@@ -70,7 +75,7 @@ fn pattern(text: &str) {
     let file = format!("[[rule]]\nname = 'a'\nlimit = '1/s'\nmatch = {quoted}");
     if let Ok(policy) = Policy::parse("fuzz.toml", &file, &())
         && let Ok(request) = OwnedRequest::new("GET", path)
-        && let Ok(matched) = matched(&policy, &request.request())
+        && let Ok(matched) = match_rules(&policy, &request.request())
     {
         assert_eq!(matched.checks.len(), 1, "{path:?} does not match itself");
     }

@@ -6,13 +6,13 @@
 //! request → client and user → interpretations → checks → (a store) → verdict → response
 //! ```
 
-pub mod access_log;
 pub mod algorithms;
 pub mod config;
 pub mod explain;
 pub mod identity;
 pub mod normalize;
 mod owned_request;
+pub mod redact;
 pub mod request;
 pub mod response;
 pub mod rules;

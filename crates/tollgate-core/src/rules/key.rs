@@ -15,8 +15,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use smallvec::SmallVec;
 
 use crate::{
-    access_log::redacted,
     identity::digest,
+    redact::redacted,
     text::{deserialize_from_str, suggest},
 };
 

@@ -1,6 +1,5 @@
 //! The core through its public API.
 
-mod access_log;
 mod body_keys;
 mod clients;
 mod explain;
@@ -14,6 +13,7 @@ mod matching;
 mod overlays;
 mod policy_errors;
 mod rates;
+mod redaction;
 mod responses;
 mod store_urls;
 mod support;

@@ -3,14 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tollgate_core::access_log::{Parser, Template};
 
 use super::{
     ProfileArgs,
     output::{print, print_json},
     wrong_usage,
 };
-use crate::replay::{Destination, Input, REFUSAL_START, html, replay, terminal};
+use crate::replay::{
+    Destination, Input, REFUSAL_START,
+    formats::{Parser, Template},
+    html, replay, terminal,
+};
 
 #[derive(Args)]
 pub struct Replay {

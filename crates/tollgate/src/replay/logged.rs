@@ -13,10 +13,11 @@ use http::{
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use tollgate_core::{
     Peer, Policy,
-    access_log::{Entry, Format, User},
     identity::UserId,
     time::{Millis, SECOND},
 };
+
+use super::formats::{Entry, Format, User};
 
 /// Targets and header values are copied into blocks of this size, and not allocated one by one.
 const BLOCK: usize = 16 * 1024;

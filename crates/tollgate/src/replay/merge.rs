@@ -11,11 +11,11 @@ use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use tollgate_core::{
     Policy,
-    access_log::Parser,
     time::{MINUTE, Millis},
 };
 
 use super::{
+    formats::Parser,
     logged::{Contents, Converter, Logged},
     source::{Log, OUT_OF_ORDER, STANDARD_INPUT, Skipped, Source},
 };

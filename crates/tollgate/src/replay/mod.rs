@@ -4,6 +4,7 @@
 
 mod against;
 mod destination;
+pub mod formats;
 pub mod html;
 mod lines;
 mod logged;

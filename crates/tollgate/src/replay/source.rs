@@ -10,9 +10,10 @@ use std::{
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
 use serde::Serialize;
-use tollgate_core::access_log::{Parser, Skip, redacted};
+use tollgate_core::redact::redacted;
 
 use super::{
+    formats::{Parser, Skip},
     lines::{LONGEST_LINE, Lines},
     logged::{Converter, Logged, Place},
 };

@@ -5,8 +5,8 @@ use http::StatusCode;
 use serde::Serialize;
 use tollgate_core::{
     Policy, Request,
-    access_log::redacted,
     algorithms::Standing,
+    redact::redacted,
     rules::{Key, RuleMatch},
     time::{DAY, HOUR, MINUTE, Millis, SECOND},
 };

@@ -23,7 +23,7 @@ pub fn shortened(path: &str) -> String {
     let segments = path[..path.floor_char_boundary(LONGEST_PATH)].split('/');
     let bare: Vec<_> =
         segments.map(|segment| segment.split(';').next().unwrap_or_default()).collect();
-    tollgate_core::access_log::redacted(bare.join("/").as_bytes())
+    tollgate_core::redact::redacted(bare.join("/").as_bytes())
 }
 
 pub fn refusals(engine: &Engine, verdict: &Verdict, head: &Request, id: &HeaderValue, now: Millis) {

@@ -2,7 +2,8 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memrchr};
+use tollgate_core::redact::closing_quote;
 
 use super::Text;
 
@@ -38,19 +39,6 @@ pub(super) fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
         Some(end) => (&text[..end], &text[end + 1..]),
         None => (text, &[]),
     }
-}
-
-/// Where the text in quotes ends, and whether it holds an escape.
-#[inline(always)]
-pub(super) fn closing_quote(inside: &[u8]) -> (usize, bool) {
-    let mut from = 0;
-    while let Some(found) = inside.get(from..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
-        if inside[from + found] == b'"' {
-            return (from + found, from > 0);
-        }
-        from += found + 2;
-    }
-    (inside.len(), from > 0)
 }
 
 /// Undoes the escapes of nginx, with or without `escape=json`, and of Apache.

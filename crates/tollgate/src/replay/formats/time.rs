@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
+use tollgate_core::time::{Millis, SECOND};
 
 use super::fields::number;
-use crate::time::{Millis, SECOND};
 
 /// From 1990 to 2100. Any other time is a damaged line, or another unit.
 pub(super) const PLAUSIBLE: Range<Millis> = 631_152_000_000..4_102_444_800_000;

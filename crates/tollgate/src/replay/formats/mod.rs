@@ -2,18 +2,19 @@
 
 mod fields;
 mod json;
-pub(crate) mod redact;
 mod template;
+#[cfg(test)]
+mod tests;
 mod text;
 mod time;
 
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
+use tollgate_core::{Peer, identity::parse_address, time::Millis};
 
+pub use self::template::Template;
 use self::time::LocalTimes;
-pub use self::{redact::redacted, template::Template};
-use crate::{Peer, identity::parse_address, time::Millis};
 
 /// A field, with the log's escapes undone.
 pub type Text<'a> = Cow<'a, [u8]>;

@@ -1,6 +1,6 @@
 //! Showing a piece of a log without what may be secret in it.
 
-use super::fields::closing_quote;
+use memchr::memchr2;
 
 const LONGEST_SHOWN: usize = 200;
 /// A word this long may be a token.
@@ -54,4 +54,17 @@ pub fn redacted(text: &[u8]) -> String {
 pub(crate) fn may_be_token(word: &[u8]) -> bool {
     let is_plain = |part: &[u8]| part.len() < 14 && part.iter().all(u8::is_ascii_lowercase);
     word.len() > LONGEST_WORD && !word.split(|byte| b"-_[]".contains(byte)).all(is_plain)
+}
+
+/// Where the text in quotes ends, and whether it holds an escape.
+#[inline(always)]
+pub fn closing_quote(inside: &[u8]) -> (usize, bool) {
+    let mut from = 0;
+    while let Some(found) = inside.get(from..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+        if inside[from + found] == b'"' {
+            return (from + found, from > 0);
+        }
+        from += found + 2;
+    }
+    (inside.len(), from > 0)
 }

@@ -1,6 +1,7 @@
 //! The common and combined formats, and that of AWS's load balancers.
 
 use memchr::{memchr_iter, memrchr};
+use tollgate_core::identity::parse_address;
 
 use super::{
     Entry, Format, Skip, User,
@@ -9,7 +10,6 @@ use super::{
         LOCAL_LENGTH, LocalTimes, {self},
     },
 };
-use crate::identity::parse_address;
 
 /// `[HOST] ADDRESS - USER [TIME] "REQUEST" STATUS BYTES ["REFERER" "AGENT"] [FORWARDED-FOR]`
 pub(super) fn common<'a>(line: &'a [u8], times: &mut LocalTimes) -> Result<Entry<'a>, Skip> {

@@ -7,9 +7,9 @@ use serde::{
     de::{IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
+use tollgate_core::{identity::parse_address, time::Millis};
 
 use super::{Entry, Format, Skip, Text, User, fields, time};
-use crate::{identity::parse_address, time::Millis};
 
 pub(super) fn read(line: &[u8]) -> Result<Entry<'_>, Skip> {
     let Object::<Line>(line) = serde_json::from_slice(line).map_err(|_| Skip::UnknownFormat)?;

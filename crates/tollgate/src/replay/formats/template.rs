@@ -3,10 +3,11 @@
 use std::str::FromStr;
 
 use memchr::{memchr, memmem};
+use tollgate_core::redact::closing_quote;
 
 use super::{
     Entry, Format, Skip, Text, User,
-    fields::{closing_quote, given, request_line, status, unescaped},
+    fields::{given, request_line, status, unescaped},
     time::{
         LOCAL_LENGTH, LocalTimes, {self},
     },

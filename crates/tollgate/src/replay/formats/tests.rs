@@ -1,12 +1,9 @@
 //! Lines of access logs.
 
-use proptest::{collection::vec, prelude::*};
-use tollgate_core::{
-    Peer,
-    access_log::{Entry, Parser, Skip, Template, User, redacted},
-};
+use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+use tollgate_core::{Peer, redact::redacted};
 
-use crate::support::seeded;
+use super::{Entry, Parser, Skip, Template, User};
 
 const NOON: u64 = 1_767_614_400_000;
 const FORMAT: &str = r#"$time_iso8601 $remote_addr $http_x_forwarded_for $request $status "$remote_user" $upstream_http_x_tollgate_user"#;
@@ -118,21 +115,8 @@ fn a_format_that_cannot_be_read_is_refused() {
     }
 }
 
-#[test]
-fn what_may_be_secret_is_not_shown() {
-    for (text, shown) in [
-        ("/auth/forgot-my-password-again", "/auth/forgot-my-password-again"),
-        ("/reset/0123456789abcdef01234567/done", "/reset/…/done"),
-        (r#""GET /a?b c\"d" 200"#, r#""GET /a?…" 200"#),
-        (r#"a="b c" d=e f"#, r#"a="…" d=… f"#),
-        ("X-Api-Key: 1", "X-Api-Key…"),
-    ] {
-        assert_eq!(redacted(text.as_bytes()), shown);
-    }
-}
-
 proptest! {
-    #![proptest_config(seeded(3000))]
+    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_damaged_line_is_read_or_skipped_and_stays_text(

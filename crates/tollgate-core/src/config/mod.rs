@@ -7,6 +7,8 @@ mod compile;
 mod document;
 mod environment;
 mod error;
+#[cfg(feature = "jwt")]
+mod jwt;
 mod lint;
 pub mod mail;
 mod profiles;

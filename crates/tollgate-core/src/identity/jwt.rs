@@ -7,7 +7,7 @@ use jsonwebtoken::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Digest, UserId, digest};
+use super::{Digest, Token, TokenError, digest};
 use crate::time::{Millis, SECOND};
 
 /// A token used the moment it is issued must not fail on an issuer whose clock runs ahead.
@@ -23,26 +23,6 @@ pub struct Jwt {
     pub(crate) user_claim: String,
     pub(crate) issuers: Vec<String>,
     pub(crate) audiences: Vec<String>,
-}
-
-/// A token whose signature is good.
-#[derive(Clone, Debug)]
-pub struct Token {
-    user: UserId,
-    valid: std::ops::Range<Millis>,
-}
-
-impl Token {
-    pub fn user_at(self, unix_time: Millis) -> Option<UserId> {
-        self.valid.contains(&unix_time).then_some(self.user)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TokenError {
-    /// No key has the token's `kid`, or it has none and failed: the key set may have rotated.
-    UnknownKey,
-    Invalid,
 }
 
 impl Jwt {

@@ -7,6 +7,7 @@
 //! ```
 
 pub mod algorithms;
+mod cache_control;
 pub mod config;
 pub mod explain;
 pub mod identity;
@@ -15,6 +16,7 @@ mod owned_request;
 pub mod redact;
 pub mod request;
 pub mod response;
+mod routing;
 pub mod rules;
 mod schema;
 pub mod text;

@@ -17,7 +17,7 @@ pub struct Request<'a> {
     pub uri: &'a Uri,
     pub headers: &'a HeaderMap,
     pub peer: Peer,
-    /// As much of the body as [`Policy::body_use`](crate::Policy::body_use) asked for.
+    /// As much of the body as [`RuleSet::body_use`](crate::rules::RuleSet::body_use) asked for.
     pub body: &'a [u8],
     /// A body follows the head. Under HTTP/2, no header need say so.
     pub has_body: bool,

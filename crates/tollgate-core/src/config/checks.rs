@@ -5,12 +5,11 @@ use std::path::Path;
 use http::Uri;
 use toml::Spanned;
 
-use super::{Environment, SettingError, variables::UNSET};
-
-/// Whether this text stands in for a variable that an offline command does not have.
-pub fn is_unset(text: &str) -> bool {
-    text.starts_with(UNSET)
-}
+pub use super::settings::{
+    hosts::{host_and_port, is_loopback},
+    values::is_unset,
+};
+use super::{Environment, SettingError};
 
 /// Reads the file that a setting names.
 pub fn read_file<T: AsRef<Path>>(
@@ -43,18 +42,4 @@ pub fn check_secure_url(name: &str, url: &Spanned<String>) -> Result<(), Setting
         url,
         format!("`{name}` must be an https:// URL\nhttp:// is accepted for this machine only"),
     ))
-}
-
-/// Reads `HOST` or `HOST:PORT`. An IPv6 host comes without its brackets.
-pub fn host_and_port(text: &str, usual_port: u16) -> Option<(String, u16)> {
-    let authority: http::uri::Authority = text.parse().ok()?;
-    let port = if text == authority.host() { usual_port } else { authority.port_u16()? };
-    let host = authority.host().trim_matches(['[', ']']);
-    (!host.is_empty()).then(|| (host.to_owned(), port))
-}
-
-/// Whether this name or address is the machine itself.
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || crate::identity::parse_address(host.as_bytes()).is_some_and(|ip| ip.is_loopback())
 }

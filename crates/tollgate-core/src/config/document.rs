@@ -8,7 +8,9 @@ use toml::{
 
 use super::{
     Environment, PolicyError, SettingError,
-    profiles::{self, Profiles},
+    profiles::{
+        Profiles, {self},
+    },
     variables,
 };
 

@@ -8,8 +8,11 @@ use schemars::{
 };
 use serde_json::{Value, json};
 
-use super::{List, Secret, settings::Settings, values::Tiers};
-use crate::{describe, rules::Statuses};
+use super::{
+    List,
+    settings::{Settings, values::Tiers},
+};
+use crate::{describe, rules::Statuses, text::Secret};
 
 describe!(Secret, |generator| String::json_schema(generator));
 

@@ -5,10 +5,7 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{Environment, SettingError};
-
-/// Stands in for a secret that an offline command does not have.
-pub(super) const UNSET: &str = "\0unset:";
+use super::{Environment, SettingError, settings::values::UNSET};
 
 /// Settings that only a server uses, and that an offline command can leave at their defaults.
 const SERVER_TABLES: [&str; 4] = ["proxy", "decision", "admin", "store"];

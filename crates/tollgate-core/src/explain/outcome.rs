@@ -9,8 +9,9 @@ use serde::Serialize;
 use crate::{
     Policy, Verdict,
     algorithms::{Counter, Limit, Standing},
+    identity::Key,
     response::ResponseContext,
-    rules::{Check, Key, Mode, RuleMatch},
+    rules::{Check, Mode, RuleMatch},
 };
 
 #[derive(Debug, Serialize)]

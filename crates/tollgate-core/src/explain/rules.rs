@@ -8,7 +8,8 @@ use crate::{
     normalize::{
         Interpretation, Interpretations, Spelling, {self},
     },
-    rules::{Misfit, Mode, Routes, Rule, When, matching::misfit},
+    routing::Routes,
+    rules::{Misfit, Mode, Rule, When, misfit},
 };
 
 #[derive(Debug, Serialize)]

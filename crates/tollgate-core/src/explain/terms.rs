@@ -10,7 +10,8 @@ use crate::{
     config::hidden_by,
     normalize::Framework,
     response::{BodyStyle, HeaderStyle, ResponseContext},
-    rules::{Check, Mode, Pattern, Rule, RuleMatch, Segment, When},
+    routing::{Pattern, Segment},
+    rules::{Check, Mode, Rule, RuleMatch, When},
     time::{Millis, SECOND},
 };
 
@@ -83,7 +84,7 @@ pub struct Example {
 
 impl Policy {
     pub fn terms(&self) -> Terms<'_> {
-        let (own, ban, has_users) = (self.own_rules(), &self.ban, self.auth.is_configured());
+        let (own, ban, has_users) = (self.own_rules(), self.ban(), self.auth.is_configured());
         let applies = |(index, rule): &(usize, &Rule)| {
             rule.mode == Mode::Enforce
                 && (has_users || rule.when != Some(When::Authenticated))
@@ -97,7 +98,7 @@ impl Policy {
             preflight: self.rules[self.preflight].limits[0].rate(),
             ipv6_prefix: self.clients.ipv6_prefix,
             has_users,
-            has_watches: !self.watches.all().is_empty(),
+            has_watches: !self.watches().all().is_empty(),
             header_styles: &self.responder.quota.styles,
             headers_on_public: self.responder.quota_on_public,
             body_style: self.responder.body,

@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName};
 use ipnet::IpNet;
 
 use super::Ranges;
-use crate::{Peer, rules::Key};
+use crate::{Peer, identity::Key};
 
 pub static X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub static CF_CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting-ip");

@@ -4,6 +4,7 @@ mod auth;
 mod clients;
 #[cfg_attr(not(feature = "jwt"), path = "no_jwt.rs")]
 mod jwt;
+mod key;
 mod ranges;
 mod token;
 mod vouch;
@@ -12,6 +13,7 @@ pub use auth::{ApiKeys, Auth, Digest, UserId, digest};
 pub(crate) use clients::Step;
 pub use clients::{CF_CONNECTING_IP, Client, Clients, Hop, X_FORWARDED_FOR, parse_address};
 pub use jwt::{Jwt, JwtKeys};
+pub use key::{Key, KeyText};
 pub use ranges::{CLOUDFLARE, Network, Ranges};
 pub use token::{Token, TokenError};
 pub use vouch::{

@@ -4,7 +4,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::UserId;
-use crate::{Request, normalize::params, response::is_public, time::Millis};
+use crate::{Request, cache_control::is_public, normalize::params, time::Millis};
 
 /// On a response: whose the request's credential is, or `-` for nobody's.
 pub static X_TOLLGATE_USER: HeaderName = HeaderName::from_static("x-tollgate-user");

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::{Interpretation, Interpretations, Spelling, methods, params, wordpress};
-use crate::{BadRequest, Request, rules::routing::segments};
+use crate::{BadRequest, Request, routing::segments};
 
 pub(super) const MAX_BYTES: usize = 4 * 1024 * 1024;
 /// WordPress stops at 25 unless a filter raises that.

@@ -2,6 +2,7 @@
 //! charged, so a spelling can only cost a client more.
 
 mod batch;
+mod bounds;
 pub(crate) mod fields;
 mod form;
 mod methods;
@@ -14,8 +15,11 @@ use std::borrow::Cow;
 use http::Method;
 use smallvec::SmallVec;
 
-pub use self::form::FormGuard;
-pub(crate) use self::methods::{SPRING_OVERRIDES, is_same_to_cgi};
+pub use self::{bounds::FORM_PREVIEW, form::FormGuard};
+pub(crate) use self::{
+    bounds::{MAX_BYTES, MAX_VALUES, VALUE_MARGIN, push_distinct},
+    methods::{SPRING_OVERRIDES, is_same_to_cgi},
+};
 use crate::{BadRequest, Request, text::keyword_enum};
 
 keyword_enum! {
@@ -28,9 +32,6 @@ keyword_enum! {
         WordPress = "wordpress",
     }
 }
-
-/// The most different values that one parameter or header may have in a request.
-pub(crate) const MAX_VALUES: usize = 16;
 
 /// How far a reading is from what the client wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,12 +67,6 @@ pub struct BodyUse {
     /// Show this guard each piece of the body before the origin gets it.
     pub guard: Option<Box<FormGuard>>,
 }
-
-/// How much of a form is held back, so that a small one is checked whole before the origin hears of it.
-pub const FORM_PREVIEW: usize = 64 * 1024;
-
-/// Held past the searched part of a body, for a value that starts just inside it.
-pub(crate) const VALUE_MARGIN: usize = 1024;
 
 /// Fills `readings`. `base_path` has no trailing slash.
 pub(crate) fn read<'a>(
@@ -136,15 +131,4 @@ pub(crate) fn hides_status(reading: &Interpretation) -> bool {
 pub(crate) fn spring_body_use(request: &Request) -> Result<BodyUse, BadRequest> {
     let guard = FormGuard::new(request, methods::METHOD_FIELD, FORM_PREVIEW)?;
     Ok(BodyUse { needed: guard.is_some().then_some(FORM_PREVIEW + VALUE_MARGIN), guard })
-}
-
-/// Adds `value` unless it is there already.
-pub(crate) fn push_distinct<T: PartialEq, const INLINE: usize>(
-    values: &mut SmallVec<T, INLINE>,
-    value: T,
-) -> Result<(), BadRequest> {
-    if !values.contains(&value) {
-        values.push(value);
-    }
-    if values.len() > MAX_VALUES { Err(BadRequest::TooManyInterpretations) } else { Ok(()) }
 }

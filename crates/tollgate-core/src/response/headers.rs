@@ -5,9 +5,9 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use smallvec::SmallVec;
 
 use crate::{
-    Policy, Verdict,
+    Verdict,
     algorithms::{Limit, NEVER},
-    rules::{Check, Mode, Rule},
+    rules::{Check, Mode, Rule, RuleSet},
     text::keyword_enum,
     time::{Millis, seconds},
 };
@@ -83,7 +83,7 @@ impl QuotaHeaders {
     /// Adds the quota headers, and `Retry-After` on a refusal.
     pub fn write(
         &self,
-        policy: &Policy,
+        policy: &RuleSet,
         verdict: &Verdict,
         decided_at: Millis,
         elapsed: Millis,
@@ -116,7 +116,7 @@ impl QuotaHeaders {
     }
 
     /// Every limit that the request was held to.
-    fn policies_of(&self, policy: &Policy, verdict: &Verdict, values: &mut Values) -> HeaderValue {
+    fn policies_of(&self, policy: &RuleSet, verdict: &Verdict, values: &mut Values) -> HeaderValue {
         let describe = |check: &Check| match &check.own_limits {
             Some(limits) if !check.is_permit => description(&policy.rules[check.rule], limits),
             _ => self.policies[check.rule].clone(),
@@ -161,13 +161,4 @@ pub(super) fn remove_quota_headers(headers: &mut HeaderMap) {
     while let Some(name) = headers.keys().find(is_quota).cloned() {
         headers.remove(name);
     }
-}
-
-/// Whether a shared cache is told that it may serve this response to other clients.
-pub(crate) fn is_public(headers: &HeaderMap) -> bool {
-    let lines = headers.get_all(header::CACHE_CONTROL).into_iter();
-    lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b',')).any(|directive| {
-        let name = directive.split(|byte| *byte == b'=').next().unwrap_or_default().trim_ascii();
-        name.eq_ignore_ascii_case(b"public") || name.eq_ignore_ascii_case(b"s-maxage")
-    })
 }

@@ -10,12 +10,11 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 
 pub use self::{body::BodyStyle, cors::CorsOrigin, headers::HeaderStyle, message::Message};
 use self::{body::Problem, message::Facts};
-pub(crate) use self::{
-    cors::Cors,
-    headers::{QuotaHeaders, is_public},
-};
+pub(crate) use self::{cors::Cors, headers::QuotaHeaders};
 use crate::{
-    Policy, Verdict,
+    Verdict,
+    cache_control::is_public,
+    rules::RuleSet,
     time::{Millis, seconds},
 };
 
@@ -30,6 +29,8 @@ pub(crate) struct Responder {
     pub quota_on_public: bool,
     pub body: BodyStyle,
     pub message: Message,
+    /// What a banned address is told.
+    pub banned: String,
     /// What a suspended account is told.
     pub suspended: String,
     pub contact: Option<String>,
@@ -46,16 +47,10 @@ pub struct ResponseContext<'a> {
     pub unix_time: Millis,
 }
 
-impl Policy {
-    /// Whether responses depend on the request's `Origin`.
-    pub fn has_cors(&self) -> bool {
-        !self.responder.cors.origins.is_empty()
-    }
-
-    /// The 429 for a refused verdict, the 403 for a ban or a suspension, or the 503 of
-    /// `on_failure = "refuse"`. `headers` is an empty map to reuse.
+impl Responder {
     pub fn refusal(
         &self,
+        rules: &RuleSet,
         verdict: &Verdict,
         reply: ResponseContext,
         mut headers: HeaderMap,
@@ -63,13 +58,13 @@ impl Policy {
         if let Some(time_left) = verdict.ban() {
             headers.insert(header::RETRY_AFTER, seconds(time_left).into());
             return self.own_response(
-                Problem::Other(StatusCode::FORBIDDEN, &self.ban.message),
+                Problem::Other(StatusCode::FORBIDDEN, &self.banned),
                 reply,
                 headers,
             );
         }
         if verdict.is_suspended() {
-            let problem = Problem::Other(StatusCode::FORBIDDEN, &self.responder.suspended);
+            let problem = Problem::Other(StatusCode::FORBIDDEN, &self.suspended);
             return self.own_response(problem, reply, headers);
         }
         let (check, standing) = verdict.named().expect("a refusal names a limit");
@@ -81,7 +76,7 @@ impl Policy {
                 headers,
             );
         }
-        let rule = &self.rules[check.rule];
+        let rule = &rules.rules[check.rule];
         let (tier, window) = rule.tier(check, standing);
         let facts = Facts {
             retry_after: standing.retry_after(),
@@ -91,16 +86,16 @@ impl Policy {
             rule: &rule.name,
         };
         let problem = match facts.retry_after {
-            Some(_) => Problem::OverLimit(&self.responder.message, facts),
+            Some(_) => Problem::OverLimit(&self.message, facts),
             None => Problem::Other(StatusCode::TOO_MANY_REQUESTS, UNPAYABLE),
         };
-        self.responder.quota.write(self, verdict, reply.unix_time, 0, &mut headers);
+        self.quota.write(rules, verdict, reply.unix_time, 0, &mut headers);
         self.own_response(problem, reply, headers)
     }
 
-    /// An error of the gateway's own, in the policy's body style.
     pub fn error(
         &self,
+        rules: &RuleSet,
         status: StatusCode,
         message: &str,
         verdict: Option<&Verdict>,
@@ -108,27 +103,26 @@ impl Policy {
     ) -> Response<Bytes> {
         let mut headers = HeaderMap::new();
         if let Some(verdict) = verdict {
-            self.responder.quota.write(self, verdict, reply.unix_time, 0, &mut headers);
+            self.quota.write(rules, verdict, reply.unix_time, 0, &mut headers);
         }
         self.own_response(Problem::Other(status, message), reply, headers)
     }
 
-    /// Puts this policy's quota headers on the origin's response, `elapsed` after the verdict,
-    /// in place of any that the origin sent.
     pub fn annotate(
         &self,
+        rules: &RuleSet,
         verdict: &Verdict,
         reply: ResponseContext,
         elapsed: Millis,
         headers: &mut HeaderMap,
     ) {
-        if verdict.named().is_none() || self.responder.quota.is_silent() {
+        if verdict.named().is_none() || self.quota.is_silent() {
             return;
         }
         headers::remove_quota_headers(headers);
-        if self.responder.quota_on_public || !is_public(headers) {
-            self.responder.quota.write(self, verdict, reply.unix_time, elapsed, headers);
-            self.responder.cors.expose(reply.origin, headers);
+        if self.quota_on_public || !is_public(headers) {
+            self.quota.write(rules, verdict, reply.unix_time, elapsed, headers);
+            self.cors.expose(reply.origin, headers);
         }
     }
 
@@ -138,10 +132,10 @@ impl Policy {
         reply: ResponseContext,
         mut headers: HeaderMap,
     ) -> Response<Bytes> {
-        let style = self.responder.body;
+        let style = self.body;
         headers.insert(header::CONTENT_TYPE, style.content_type());
         headers.insert(header::CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
-        self.responder.cors.allow(reply.origin, &mut headers);
+        self.cors.allow(reply.origin, &mut headers);
         let mut response = Response::new(style.render(problem, reply));
         *response.status_mut() = problem.status();
         *response.headers_mut() = headers;

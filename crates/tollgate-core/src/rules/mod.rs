@@ -1,21 +1,27 @@
 //! The rules of a policy: which of them a request matches, and what their counters add up to.
 
-pub(crate) mod key;
-pub(crate) mod matching;
-pub(crate) mod routing;
+mod check;
+mod key_part;
+mod matching;
 mod rule;
+mod rule_match;
+mod rule_set;
 mod statuses;
+mod tiers;
 mod verdict;
 
+pub(crate) use self::matching::{Misfit, misfit};
 pub use self::{
-    key::{Key, KeyPart, KeyText},
-    matching::{Check, RuleMatch, Values, X_FORWARDED_HOST},
-    routing::{HostPattern, Pattern},
+    check::{Check, Values},
+    key_part::KeyPart,
+    matching::X_FORWARDED_HOST,
     rule::{Concurrency, Distinct, MAX_TIERS, Mode, OnFailure, Rule, When},
+    rule_match::RuleMatch,
+    rule_set::RuleSet,
     statuses::Statuses,
     verdict::{AllOrNothing, Standings, Verdict},
 };
-pub(crate) use self::{
-    matching::Misfit,
-    routing::{Router, Routes, Segment},
+pub use crate::{
+    identity::{Key, KeyText},
+    routing::{HostPattern, Pattern},
 };

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{
-    key::KeyPart,
-    matching::Check,
-    routing::{HostPattern, Pattern},
-    statuses::Statuses,
-};
+use super::{Check, KeyPart, statuses::Statuses};
 use crate::{
     algorithms::{Algorithm, Limit, Standing},
+    normalize::Framework,
+    routing::{HostPattern, Pattern},
     text::keyword_enum,
     time::Millis,
 };
@@ -116,6 +113,10 @@ impl Rule {
     /// Every part of a request that it counts by: those of `key`, then those of `distinct`.
     pub fn parts(&self) -> impl Iterator<Item = &KeyPart> {
         self.key.iter().chain(self.distinct.iter().flat_map(|distinct| &distinct.parts))
+    }
+
+    pub(crate) fn reads_body(&self, framework: Framework) -> bool {
+        self.parts().any(|part| part.reads_body(framework))
     }
 
     /// In words, the options that are not the default, but for `mode` and `concurrency`.

@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use smallvec::SmallVec;
 
 use super::{
-    matching::{Check, RuleMatch},
+    Check, RuleMatch,
     rule::{Mode, Rule},
 };
 use crate::{
-    Policy,
     algorithms::Standing,
     identity::{Client, UserId},
+    rules::RuleSet,
     time::Millis,
 };
 
@@ -29,7 +29,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub fn new(policy: &Policy, matched: RuleMatch, standings: Standings) -> Self {
+    pub fn new(policy: &RuleSet, matched: RuleMatch, standings: Standings) -> Self {
         let named = named(policy, &matched, &standings);
         Self { matched, standings, named, ban: None, suspended: false }
     }
@@ -84,7 +84,7 @@ impl Verdict {
     }
 
     /// The checks that were charged.
-    pub fn charged(&self, policy: &Policy) -> impl Iterator<Item = (&Check, &Standing)> {
+    pub fn charged(&self, policy: &RuleSet) -> impl Iterator<Item = (&Check, &Standing)> {
         let mode = |check: &Check| policy.rules[check.rule].mode;
         let mut admission = AllOrNothing::default();
         self.checks().for_each(|(check, standing)| admission.note(mode(check), standing));
@@ -93,7 +93,7 @@ impl Verdict {
     }
 
     /// Shows in the standings that the charges of some checks were given back.
-    pub fn note_refund(&mut self, policy: &Policy, was_refunded: impl Fn(&Check) -> bool) {
+    pub fn note_refund(&mut self, policy: &RuleSet, was_refunded: impl Fn(&Check) -> bool) {
         for (check, standing) in self.matched.checks.iter().zip(&mut self.standings) {
             if was_refunded(check) && !standing.refused && !standing.shared {
                 let cost = check.cost_with(standing.new_values);
@@ -104,7 +104,7 @@ impl Verdict {
     }
 
     /// The address that this refusal counts against, and the rule that says so.
-    pub fn strike<'a>(&self, policy: &'a Policy) -> Option<(IpAddr, &'a Rule)> {
+    pub fn strike<'a>(&self, policy: &'a RuleSet) -> Option<(IpAddr, &'a Rule)> {
         let (check, _) = self.checks().find(|(check, standing)| {
             let rule = &policy.rules[check.rule];
             standing.is_own_refusal() && rule.strikes_for(check) && rule.mode == Mode::Enforce
@@ -133,7 +133,7 @@ impl Verdict {
 }
 
 #[inline]
-fn named(policy: &Policy, matched: &RuleMatch, standings: &[Standing]) -> Option<usize> {
+fn named(policy: &RuleSet, matched: &RuleMatch, standings: &[Standing]) -> Option<usize> {
     // Free places say nothing of how fast a client may go, so a quota comes before them.
     let is_free_permit =
         |index: usize| matched.checks[index].is_permit && !standings[index].refused;

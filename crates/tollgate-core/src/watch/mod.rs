@@ -1,18 +1,17 @@
 //! Signs of abuse in an account's traffic: what to look for, and what a request shows of it.
 
+mod fingerprint;
+mod login;
 mod reasons;
 mod sample;
 mod sighting;
 
-use std::hash::Hasher;
-
-use siphasher::sip::SipHasher13;
-
+use self::fingerprint::Fingerprint;
 pub use self::{sample::sample, sighting::Sighting};
 use crate::{
     algorithms::Rate,
-    config::Secret,
-    rules::{Pattern, Router},
+    routing::{Pattern, Router},
+    text::Secret,
     time::Millis,
 };
 
@@ -61,7 +60,7 @@ pub enum Measure {
 
 impl Watches {
     pub(crate) fn new(all: Vec<Watch>) -> Self {
-        let router = Router::of(all.iter().map(|watch| &watch.patterns[..]));
+        let router = Router::new(all.iter().map(|watch| (&[][..], &watch.patterns[..])));
         Self { all, router }
     }
 
@@ -92,7 +91,7 @@ impl Gauge {
         let mut id = Fingerprint::default();
         id.add(watch.as_bytes());
         id.add(measure.name().as_bytes());
-        Self { id: id.hasher.finish(), measure, threshold }
+        Self { id: id.finish().unwrap_or_default(), measure, threshold }
     }
 }
 
@@ -110,25 +109,5 @@ impl Measure {
             Self::Pages { .. } => "pages",
             Self::ReadsAfterLogin { .. } => "reads",
         }
-    }
-}
-
-/// Unkeyed, so that instances agree on it.
-#[derive(Default)]
-struct Fingerprint {
-    hasher: SipHasher13,
-    has_pieces: bool,
-}
-
-impl Fingerprint {
-    fn add(&mut self, piece: &[u8]) {
-        self.hasher.write(piece);
-        self.hasher.write(&[0xff]);
-        self.has_pieces = true;
-    }
-
-    /// `None` if nothing was added.
-    fn finish(&self) -> Option<u64> {
-        self.has_pieces.then(|| self.hasher.finish())
     }
 }

@@ -3,14 +3,14 @@
 use http::{HeaderMap, header};
 use smallvec::SmallVec;
 
-use super::{Fingerprint, Gauge, Measure};
+use super::{Fingerprint, Gauge, Measure, Watches};
 use crate::{
-    Policy, Request,
-    identity::Client,
+    Request,
     normalize::{
         Framework, Interpretation, Interpretations, Spelling, params, {self},
     },
-    rules::{Key, Pattern, Routes, routing::segments},
+    routing::{Pattern, Routes, segments},
+    rules::RuleSet,
 };
 
 /// One reading of a request, as one gauge counts it.
@@ -21,29 +21,28 @@ pub struct Sighting<'a> {
     pub reading: &'a Interpretation<'a>,
 }
 
-impl Policy {
-    /// Whether the watches look at this client's requests.
-    #[inline]
-    pub fn is_watching(&self, client: &Client) -> bool {
-        !self.watches.all.is_empty() && self.limits(client)
-    }
-
+impl Watches {
     /// Shows `see` what the request adds to each gauge. Its readings count once between them,
     /// unless they name different items; a batch's entries add up.
-    pub fn sightings(&self, request: &Request, mut see: impl FnMut(Sighting)) {
+    pub(crate) fn sightings(
+        &self,
+        rules: &RuleSet,
+        request: &Request,
+        mut see: impl FnMut(Sighting),
+    ) {
         let mut readings = Interpretations::new();
         // Only shadow mode lets an unreadable request through. What was read of it still counts.
-        let _ = normalize::read(self.framework, &self.base_path, request, &mut readings);
+        let _ = normalize::read(rules.framework, &rules.base_path, request, &mut readings);
         let mut seen = SmallVec::<(u64, u16, Option<u64>), 4>::new();
         for reading in &readings {
             // WordPress prefers a JSON body's `id` or `page` to the URL's, even on a GET.
-            let is_opaque = self.framework == Framework::WordPress
+            let is_opaque = rules.framework == Framework::WordPress
                 && reading.method.is_safe()
                 && (request.has_body || announces_body(request.headers));
             let mut routes = Routes::new();
-            self.watches.router.find_routes(&reading.path, &mut routes);
+            self.router.find_routes(&reading.path, &mut routes);
             for route in routes {
-                let watch = &self.watches.all[route.rule as usize];
+                let watch = &self.all[route.rule as usize];
                 let pattern = &watch.patterns[route.pattern as usize];
                 if !pattern.accepts(&reading.method)
                     || pattern.is_rest_only && !reading.is_rest
@@ -57,7 +56,7 @@ impl Policy {
                         Measure::Requests { .. } | Measure::ReadsAfterLogin { .. } => Some(None),
                         Measure::Ids if is_opaque => names_one.then_some(None),
                         Measure::Pages { .. } if is_opaque => (!names_one).then_some(None),
-                        Measure::Ids => self.id(pattern, reading).map(Some),
+                        Measure::Ids => id(rules.framework, pattern, reading).map(Some),
                         Measure::Pages { parameters } => page(parameters, reading).map(Some),
                     };
                     if let Some(item) = item
@@ -70,35 +69,18 @@ impl Policy {
             }
         }
     }
+}
 
-    /// All the values that the origin could take for the id, so that no decoy hides the real one.
-    fn id(&self, pattern: &Pattern, reading: &Interpretation) -> Option<u64> {
-        let mut id = Fingerprint::default();
-        for (position, name) in pattern.captures() {
-            id.add_value(segments(&reading.path).nth(position).unwrap_or_default());
-            if self.framework == Framework::WordPress {
-                params::values(&reading.query, name).for_each(|value| id.add_value(&value));
-            }
+/// All the values that the origin could take for the id, so that no decoy hides the real one.
+fn id(framework: Framework, pattern: &Pattern, reading: &Interpretation) -> Option<u64> {
+    let mut id = Fingerprint::default();
+    for (position, name) in pattern.captures() {
+        id.add_value(segments(&reading.path).nth(position).unwrap_or_default());
+        if framework == Framework::WordPress {
+            params::values(&reading.query, name).for_each(|value| id.add_value(&value));
         }
-        id.finish()
     }
-
-    /// Tells one login from another by 32 bits of its token or cookies. A password or an API key
-    /// is not hashed, since it may be guessable and has no login: the client's address stands in.
-    /// `has_token` says that `Authorization` was verified as a JWT.
-    pub fn login(&self, request: &Request, client: &Client, has_token: bool) -> u32 {
-        let mut login = Fingerprint::default();
-        if has_token && let Some(token) = request.headers.get(header::AUTHORIZATION) {
-            login.add(token.as_bytes());
-        }
-        if let Some(vouch) = &self.auth.vouch {
-            vouch.login_cookies(request.headers).for_each(|cookie| login.add(cookie));
-        }
-        if !login.has_pieces {
-            login.add_key(&self.clients.key(client.address));
-        }
-        login.finish().unwrap_or_default() as u32
-    }
+    id.finish()
 }
 
 fn page(parameters: &[String], reading: &Interpretation) -> Option<u64> {
@@ -116,20 +98,4 @@ fn page(parameters: &[String], reading: &Interpretation) -> Option<u64> {
 fn announces_body(headers: &HeaderMap) -> bool {
     headers.contains_key(header::TRANSFER_ENCODING)
         || headers.get(header::CONTENT_LENGTH).is_some_and(|length| length != "0")
-}
-
-impl Fingerprint {
-    /// Numbers have one spelling. Letter case is kept: it tells cursors and short ids apart.
-    fn add_value(&mut self, value: &[u8]) {
-        let zeros = value.iter().take_while(|byte| **byte == b'0').count();
-        self.add(if value.iter().all(u8::is_ascii_digit) { &value[zeros..] } else { value });
-    }
-
-    fn add_key(&mut self, key: &Key) {
-        match key {
-            Key::V4(address) => self.add(&address.to_be_bytes()),
-            Key::V6(halves, _) => halves.iter().for_each(|half| self.add(&half.to_be_bytes())),
-            Key::Text(text) => self.add(text),
-        }
-    }
 }

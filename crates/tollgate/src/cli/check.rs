@@ -68,7 +68,7 @@ impl Check {
 fn json_report(loaded: &Result<Checked, PolicyError>) -> Value {
     let checked = loaded.as_ref().ok();
     let policy = checked.map(|checked| &checked.policy);
-    let rules = policy.map_or(&[][..], Policy::own_rules);
+    let rules = policy.map_or(&[][..], |policy| policy.own_rules());
     let watches = policy.map_or(&[][..], |policy| policy.watches().all());
     json!({
         "valid": loaded.is_ok(),

@@ -7,8 +7,8 @@ use serde::Serialize;
 use tollgate_core::rules::Key;
 
 use super::{
-    report::{MOST_LISTED, Summary},
     run::Run,
+    summary::{MOST_LISTED, Summary},
     tally::{Fate, Refusals},
 };
 

@@ -4,6 +4,7 @@
 
 mod against;
 mod destination;
+mod figures;
 pub mod formats;
 pub mod html;
 mod lines;
@@ -14,6 +15,7 @@ mod peaks;
 mod report;
 mod run;
 mod source;
+mod summary;
 mod tables;
 mod tally;
 pub mod terminal;
@@ -25,13 +27,8 @@ use http::{HeaderMap, Uri};
 use tollgate_core::{Policy, Request, time::Millis};
 
 use self::{
-    against::Differences,
-    logged::Logged,
-    merge::Reading,
-    notes::Doubts,
-    report::{Summary, date},
-    run::Run,
-    tally::Fate,
+    against::Differences, logged::Logged, merge::Reading, notes::Doubts, report::date, run::Run,
+    summary::Summary, tally::Fate,
 };
 pub use self::{destination::Destination, merge::Input, report::Report};
 

@@ -13,10 +13,10 @@ use tollgate_core::{
 };
 
 use super::{
+    figures::{count, share},
     merge::Reading,
     run::Run,
     source::OUT_OF_ORDER,
-    tables::{count, share},
 };
 
 #[derive(Serialize, PartialEq)]

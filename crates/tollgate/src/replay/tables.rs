@@ -1,12 +1,11 @@
 //! The report's words and tables, which the terminal and the page both show.
 
-use indicatif::HumanCount;
-
 use super::{
     Report,
     against::{Change, Comparison},
+    figures::{count, share},
     peaks::Spread,
-    report::Summary,
+    summary::Summary,
 };
 
 /// Where the sections go. All the text is plain, and still to be escaped.
@@ -19,19 +18,6 @@ pub trait Sheet {
     fn note(&mut self, text: &str);
     fn table<const N: usize>(&mut self, heads: [&str; N], rows: Vec<[String; N]>);
     fn charts(&mut self, _spreads: &[(&str, &Spread)]) {}
-}
-
-/// With commas between thousands.
-pub fn count(number: u64) -> String {
-    HumanCount(number).to_string()
-}
-
-pub fn share(part: u64, whole: u64) -> String {
-    match 100.0 * part as f64 / whole.max(1) as f64 {
-        percent if part > 0 && percent < 0.1 => "<0.1%".into(),
-        percent if part < whole && percent > 99.9 => ">99.9%".into(),
-        percent => format!("{percent:.1}%"),
-    }
 }
 
 pub fn period(report: &Report) -> String {

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use http::Method;
 
-use crate::rules::{HostPattern, Pattern, Rule, Segment, When};
+use crate::{
+    routing::{HostPattern, Pattern, Segment},
+    rules::{Rule, When},
+};
 
 /// If `others` match all of `rule`'s requests, one of those that do.
 pub(super) fn covered<'a>(others: &[&'a Rule], rule: &Rule) -> Option<&'a Rule> {

@@ -3,7 +3,8 @@
 use super::coverage::covered;
 use crate::{
     algorithms::{Algorithm, Limit},
-    rules::{KeyPart, Pattern, Rule},
+    routing::Pattern,
+    rules::{KeyPart, Rule},
     time::Millis,
 };
 

@@ -1,7 +1,6 @@
 //! `[[test]]` scenarios. They are read apart from the policy, so that none can stop a server.
 
 mod step;
-mod written;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -16,9 +15,11 @@ use toml::{
     de::{DeTable, DeValue, ValueDeserializer},
 };
 
-pub(super) use self::written::Test;
-pub use self::written::{Expect, Step};
-use super::{Environment, Policy, PolicyError, SettingError, document::parse_table, variables};
+pub use super::settings::scenario::{Expect, Step};
+use super::{
+    Environment, Policy, PolicyError, SettingError, document::parse_table,
+    settings::scenario::Test, variables,
+};
 use crate::time::{LONGEST, Millis, Period};
 
 const MOST_SCENARIOS: usize = 1000;
@@ -189,7 +190,7 @@ impl Environment for Profiled<'_> {
         self.base.is_offline()
     }
 
-    fn adjust(&self, settings: &mut super::Settings) {
+    fn adjust(&self, settings: &mut super::settings::Settings) {
         self.base.adjust(settings);
     }
 }

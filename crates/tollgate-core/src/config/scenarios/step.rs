@@ -4,7 +4,7 @@ use http::{HeaderName, StatusCode, header::CONTENT_LENGTH};
 use toml::Spanned;
 
 use super::{Expect, Step};
-use crate::{OwnedRequest, Policy, config::SettingError, rules::Pattern, text::suggest};
+use crate::{OwnedRequest, Policy, config::SettingError, routing::Pattern, text::suggest};
 
 const LARGEST_BODY: usize = 64 * 1024;
 const MOST_TOGETHER: u32 = 10_000;
@@ -129,7 +129,7 @@ pub(super) fn check_values(step: &Step, policy: &Policy) -> Result<(), SettingEr
     }
     if let Some(cases) = &expect.case {
         for name in &cases.get_ref().0 {
-            check_known(cases, "watch", name, policy.watches.all().iter().map(|own| &own.name))?;
+            check_known(cases, "watch", name, policy.watches().all().iter().map(|own| &own.name))?;
         }
     }
     Ok(())

@@ -7,7 +7,8 @@ use toml::Spanned;
 
 use crate::{
     algorithms::Rate,
-    config::{List, Secret},
+    config::List,
+    text::Secret,
     time::{MINUTE, Period},
 };
 

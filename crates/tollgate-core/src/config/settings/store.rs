@@ -7,8 +7,9 @@ use toml::Spanned;
 
 use super::unwritten;
 use crate::{
-    config::{Secret, Size, StoreUrl},
+    config::{Size, StoreUrl},
     rules::OnFailure,
+    text::Secret,
     time::Period,
 };
 

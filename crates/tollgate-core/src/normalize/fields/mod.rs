@@ -8,14 +8,11 @@ use smallvec::SmallVec;
 
 pub(crate) use self::names::normalised;
 use super::{
-    Interpretation,
+    Interpretation, MAX_BYTES,
     form::{Multipart, is_upload},
     params, push_distinct,
 };
 use crate::{BadRequest, Request};
-
-/// The largest body in which a field is looked for.
-pub(crate) const MAX_BYTES: usize = 1024 * 1024;
 
 /// Charsets in which a field's name and an ASCII value are written as in ASCII.
 const CHARSETS: [&[u8]; 6] =

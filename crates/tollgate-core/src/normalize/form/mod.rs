@@ -10,7 +10,7 @@ use http::{Method, header::CONTENT_TYPE};
 
 pub(super) use self::multipart::Multipart;
 use self::urlencoded::UrlEncoded;
-use super::{VALUE_MARGIN, fields, params};
+use super::{MAX_BYTES, VALUE_MARGIN, params};
 use crate::{BadRequest, Request};
 
 const MULTIPART: &[u8] = b"multipart/form-data";
@@ -92,7 +92,7 @@ impl FormGuard {
                 *next = Some(Box::new(Self {
                     field: field.to_owned().into(),
                     refusal: BadRequest::BodyTooLarge,
-                    counted_within: fields::MAX_BYTES,
+                    counted_within: MAX_BYTES,
                     scanned: 0,
                     scanner: Scanner::Multipart(form.clone()),
                     next: None,

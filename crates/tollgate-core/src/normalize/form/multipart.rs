@@ -10,7 +10,7 @@ use memchr::memmem::{
 use super::part_headers::may_name;
 use crate::{
     BadRequest,
-    normalize::{MAX_VALUES, fields::MAX_BYTES},
+    normalize::{MAX_BYTES, MAX_VALUES},
 };
 
 const MAX_BOUNDARY: usize = 256;

@@ -3,34 +3,17 @@
 use http::Method;
 
 use crate::{
-    BadRequest, Policy, Request,
+    BadRequest, Request,
     identity::Client,
     normalize::{
-        BodyUse, Framework, VALUE_MARGIN, fields, {self},
+        BodyUse, Framework, VALUE_MARGIN, {self},
     },
+    routing::{Pattern, Routes},
     rules::{
-        key::KeyPart,
-        routing::{Pattern, Routes},
+        KeyPart, RuleSet,
         rule::{Mode, Rule},
     },
 };
-
-impl Rule {
-    pub(crate) fn reads_body(&self, framework: Framework) -> bool {
-        self.parts().any(|part| part.reads_body(framework))
-    }
-}
-
-impl KeyPart {
-    /// Whether its value can come from the body.
-    pub fn reads_body(&self, framework: Framework) -> bool {
-        match self {
-            Self::Body(_) => true,
-            Self::Path(_) => framework == Framework::WordPress,
-            _ => false,
-        }
-    }
-}
 
 impl Pattern {
     /// Whether Spring's `_method` could bring a POST that this does not otherwise take.
@@ -40,7 +23,7 @@ impl Pattern {
     }
 }
 
-impl Policy {
+impl RuleSet {
     /// What must be done with the body of this request, which is judged by its head alone.
     pub fn body_use(&self, request: &Request, client: &Client) -> Result<BodyUse, BadRequest> {
         if !self.limits(client) {
@@ -56,7 +39,8 @@ impl Policy {
         if self.has_body_rules {
             self.visit_routes(request, |rule, pattern, method| {
                 if rule.reads_body(self.framework) && (is_any_method || pattern.accepts(method)) {
-                    body_use.needed = body_use.needed.max(Some(fields::MAX_BYTES + VALUE_MARGIN));
+                    body_use.needed =
+                        body_use.needed.max(Some(normalize::MAX_BYTES + VALUE_MARGIN));
                     let guarded = rule.parts().filter(|_| rule.mode == Mode::Enforce);
                     for part in guarded.filter(|part| part.reads_body(self.framework)) {
                         if let (KeyPart::Path(name), Some(guard)) = (part, &mut body_use.guard) {

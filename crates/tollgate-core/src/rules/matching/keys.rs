@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use http::header;
 use smallvec::SmallVec;
 
-use super::RuleMatch;
 use crate::{
-    BadRequest, Policy, Request,
+    BadRequest, Request,
+    identity::Key,
     normalize::{
         Framework, Interpretation,
         fields::{
@@ -15,15 +15,13 @@ use crate::{
         },
         params, push_distinct, {self},
     },
-    rules::{
-        key::{Key, KeyPart},
-        routing::{Pattern, segments},
-    },
+    routing::{Pattern, segments},
+    rules::{KeyPart, RuleMatch, RuleSet},
 };
 
 type Keys = SmallVec<Key, 1>;
 
-impl Policy {
+impl RuleSet {
     /// One key, unless a part is repeated: the origin may then read any of its values.
     #[inline(never)]
     pub(super) fn keys(

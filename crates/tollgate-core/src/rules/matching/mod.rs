@@ -1,104 +1,30 @@
 //! From a request to the counters that it must be charged to.
 
 mod body_use;
+mod check_list;
 mod keys;
+mod mismatch;
 mod options;
-
-use std::sync::Arc;
 
 use http::{Method, header};
 use smallvec::SmallVec;
 
-pub use self::options::Values;
-use super::{
-    key::{Key, KeyPart},
-    routing::{Pattern, Routes},
-    rule::{Mode, Rule, When},
-};
+use self::check_list::add_check;
+use super::{Check, KeyPart, Mode, RuleMatch, RuleSet};
 use crate::{
-    BadRequest, Policy, Request,
-    algorithms::Limit,
+    BadRequest, Request,
     identity::{Client, Hop, UserId},
-    normalize::{
-        Framework, Interpretation, Interpretations, Spelling,
-        fields::Fields,
-        push_distinct, {self},
-    },
+    normalize::{self, Framework, Interpretation, Interpretations, fields::Fields, push_distinct},
+    routing::Routes,
 };
 
+/// The header in which a proxy passes on the `Host` that it received.
 pub static X_FORWARDED_HOST: header::HeaderName =
     header::HeaderName::from_static("x-forwarded-host");
 
-/// One counter of one rule, and what the request costs it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Check {
-    /// The position in [`Policy::rules`].
-    pub rule: usize,
-    pub key: Key,
-    pub cost: u32,
-    /// An account's own limits, in place of the rule's. Their windows and algorithm are the same.
-    pub own_limits: Option<Arc<[Limit]>>,
-    /// It asks for a place under `concurrency`, which is then its own limit.
-    pub is_permit: bool,
-    /// Under `distinct`, what is charged beyond `cost` if it is new.
-    pub values: Option<Arc<Values>>,
-}
+pub(crate) use self::mismatch::{Misfit, misfit};
 
-impl Check {
-    #[inline(always)]
-    pub fn new(rule: usize, key: Key, cost: u32) -> Self {
-        Self { rule, key, cost, own_limits: None, is_permit: false, values: None }
-    }
-
-    /// The limits that it is held to, given those of its rule.
-    #[inline(always)]
-    pub fn limits<'a>(&'a self, usual: &'a [Limit]) -> &'a [Limit] {
-        self.own_limits.as_deref().unwrap_or(usual)
-    }
-
-    /// What this check of user `from` would be for the same request by user `to`.
-    pub fn for_other_user(&self, from: &str, to: &str) -> Self {
-        let values = self.values.as_ref().map(|values| {
-            let markers = values.markers.iter().map(|marker| marker.for_other_user(from, to));
-            Arc::new(Values { markers: markers.collect(), cost: values.cost })
-        });
-        Self { key: self.key.for_other_user(from, to), values, ..self.clone() }
-    }
-
-    pub fn has_same_counter(&self, other: &Self) -> bool {
-        self.rule == other.rule && self.key == other.key && self.is_permit == other.is_permit
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct RuleMatch {
-    pub client: Client,
-    pub user: Option<UserId>,
-    /// No two have the same counter.
-    pub checks: SmallVec<Check, 1>,
-    /// The exemption that the request met, if any.
-    pub exempted_by: Option<usize>,
-    /// Every reading is a read, so sending it to the origin twice is harmless.
-    pub is_safe: bool,
-    /// The origin may answer 200 whatever happens, so its status earns no refund.
-    pub hides_status: bool,
-}
-
-impl RuleMatch {
-    #[inline]
-    pub fn empty(client: Client, user: Option<UserId>) -> Self {
-        Self {
-            client,
-            user,
-            checks: SmallVec::new(),
-            exempted_by: None,
-            is_safe: false,
-            hides_status: false,
-        }
-    }
-}
-
-impl Policy {
+impl RuleSet {
     pub fn match_rules(
         &self,
         request: &Request,
@@ -134,12 +60,6 @@ impl Policy {
             Err(bad) if self.mode == Mode::Enforce => Err(bad),
             _ => Ok(matched),
         }
-    }
-
-    /// Whether this client's requests are counted at all.
-    pub(crate) fn limits(&self, client: &Client) -> bool {
-        self.mode != Mode::Off
-            && !client.address.is_some_and(|address| self.clients.is_allow_listed(address))
     }
 
     fn match_interpretations(
@@ -239,76 +159,4 @@ impl Policy {
 fn is_preflight(request: &Request) -> bool {
     request.headers.contains_key(header::ORIGIN)
         && request.headers.contains_key(header::ACCESS_CONTROL_REQUEST_METHOD)
-}
-
-/// Why a rule is passed over although one of its patterns has the reading's path.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Misfit {
-    NotRest,
-    Spelling,
-    Method,
-    When,
-    Host,
-}
-
-#[inline]
-pub(crate) fn misfit(
-    rule: &Rule,
-    pattern: &Pattern,
-    reading: &Interpretation,
-    host: &[u8],
-    authenticated: bool,
-) -> Option<Misfit> {
-    let spelling_fits = match reading.spelling {
-        Spelling::Exact => !rule.is_exempt() || pattern.is_spelt_like(&reading.path),
-        Spelling::Respelt => !rule.is_exempt() || !pattern.has_path,
-        Spelling::WithoutSuffix => !rule.is_exempt() && pattern.ends_in_literal(),
-    };
-    if pattern.is_rest_only && !reading.is_rest {
-        Some(Misfit::NotRest)
-    } else if !spelling_fits {
-        Some(Misfit::Spelling)
-    } else if !pattern.accepts(&reading.method) {
-        Some(Misfit::Method)
-    } else if rule.when.is_some_and(|when| (when == When::Authenticated) != authenticated) {
-        Some(Misfit::When)
-    } else if !rule.hosts.is_empty() && !rule.hosts.iter().any(|pattern| pattern.matches(host)) {
-        Some(Misfit::Host)
-    } else {
-        None
-    }
-}
-
-/// The most counters that one request can touch.
-const MAX_CHECKS: usize = 256;
-
-#[derive(Clone, Copy, Default)]
-struct EntryCost {
-    last_entry: u16,
-    total: u32,
-}
-
-/// Readings of one request are charged once between them; a batch's entries add up. Gives the
-/// check's position.
-fn add_check(
-    checks: &mut SmallVec<Check, 1>,
-    entry_costs: &mut Vec<EntryCost>,
-    check: Check,
-    entry: u16,
-) -> Result<usize, BadRequest> {
-    let cost = check.cost;
-    let index = checks.iter().position(|known| known.has_same_counter(&check));
-    let index = index.unwrap_or_else(|| {
-        checks.push(check);
-        checks.len() - 1
-    });
-    if entry > 0 {
-        entry_costs.resize(checks.len(), EntryCost::default());
-        let so_far = &mut entry_costs[index];
-        if so_far.last_entry != entry {
-            *so_far = EntryCost { last_entry: entry, total: so_far.total.saturating_add(cost) };
-            checks[index].cost = so_far.total;
-        }
-    }
-    if checks.len() > MAX_CHECKS { Err(BadRequest::TooManyInterpretations) } else { Ok(index) }
 }

@@ -3,12 +3,7 @@
 use tollgate_core::time::Period;
 
 use super::escaped;
-use crate::replay::{
-    peaks::Spread,
-    report::date,
-    tables::{count, limit},
-    tally::Timeline,
-};
+use crate::replay::{figures::count, peaks::Spread, report::date, tables::limit, tally::Timeline};
 
 const TOP: f64 = 20.0;
 const FLOOR: f64 = 150.0;

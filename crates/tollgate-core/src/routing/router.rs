@@ -4,8 +4,7 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use super::{Pattern, host::host_name, pattern::Segment, segments};
-use crate::rules::rule::{Mode, Rule};
+use super::{HostPattern, Pattern, host::host_name, pattern::Segment, segments};
 
 /// One pattern of one rule. The order is the policy file's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,24 +46,15 @@ fn compare(lower_case: &[u8], any_case: &[u8]) -> Ordering {
     lower_case.len().cmp(&any_case.len()).then_with(letters)
 }
 
-fn patterns_in_use(rule: &Rule) -> &[Pattern] {
-    if rule.mode == Mode::Off { &[] } else { &rule.patterns }
-}
-
 impl Router {
-    pub fn new(rules: &[Rule]) -> Self {
-        let has_hosts = rules.iter().any(|rule| !rule.hosts.is_empty());
-        Self {
-            by_host: has_hosts.then(|| Box::new(ByHost::new(rules))),
-            ..Self::of(rules.iter().map(patterns_in_use))
-        }
-    }
-
-    /// From the patterns of each rule or watch.
-    pub fn of<'a>(lists: impl Iterator<Item = &'a [Pattern]>) -> Self {
+    /// From the hosts and the patterns of each rule or watch.
+    pub fn new<'a>(
+        rules: impl Iterator<Item = (&'a [HostPattern], &'a [Pattern])> + Clone,
+    ) -> Self {
+        let has_hosts = rules.clone().any(|(hosts, _)| !hosts.is_empty());
         let mut all = Node::default();
-        lists.zip(0..).for_each(|(patterns, rule)| all.add(rule, patterns));
-        Self { all, by_host: None }
+        rules.clone().zip(0..).for_each(|((_, patterns), index)| all.add(index, patterns));
+        Self { all, by_host: has_hosts.then(|| Box::new(ByHost::new(rules))) }
     }
 
     /// Fills `found` with every route whose path pattern matches, in the policy's order.
@@ -86,12 +76,11 @@ impl Router {
 }
 
 impl ByHost {
-    fn new(rules: &[Rule]) -> Self {
+    fn new<'a>(rules: impl Iterator<Item = (&'a [HostPattern], &'a [Pattern])>) -> Self {
         let mut trees = Self::default();
-        for (rule, index) in rules.iter().zip(0..) {
-            let patterns = patterns_in_use(rule);
-            if (1..=MAX_ROUTES_BY_HOST).contains(&(rule.hosts.len() * patterns.len())) {
-                for host in &rule.hosts {
+        for ((hosts, patterns), index) in rules.zip(0..) {
+            if (1..=MAX_ROUTES_BY_HOST).contains(&(hosts.len() * patterns.len())) {
+                for host in hosts {
                     trees.named.literal(&host.name).add(index, patterns);
                 }
             } else {

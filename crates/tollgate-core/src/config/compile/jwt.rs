@@ -3,13 +3,13 @@
 use jsonwebtoken::Algorithm;
 use toml::Spanned;
 
-use super::{
-    Environment, List, SettingError,
-    checks::{check_secure_url, read_file},
-    settings,
-    variables::UNSET,
-};
 use crate::{
+    config::{
+        Environment, List, SettingError,
+        checks::{check_secure_url, read_file},
+        settings,
+        settings::values::is_unset,
+    },
     identity::{Jwt, JwtKeys},
     text::suggest,
 };
@@ -62,7 +62,7 @@ fn public_key(
     environment: &dyn Environment,
 ) -> Result<JwtKeys, SettingError> {
     let pem = match key.get_ref() {
-        text if text.starts_with(UNSET) => return Ok(JwtKeys::default()),
+        text if is_unset(text) => return Ok(JwtKeys::default()),
         text if text.contains("-----BEGIN") => text.clone().into_bytes(),
         _ => read_file(key, environment)?,
     };
@@ -84,6 +84,6 @@ fn algorithms(
             None => Err(format!("unknown algorithm `{name}`\n{}", suggest(name, ALGORITHMS))),
         }
     };
-    let set = names.get_ref().0.iter().filter(|name| !name.starts_with(UNSET));
+    let set = names.get_ref().0.iter().filter(|name| !is_unset(name));
     set.map(algorithm).collect::<Result<_, _>>().map_err(|text| SettingError::at(names, text))
 }

@@ -1,4 +1,4 @@
-//! Text that people type: reading it as a setting, and showing it back.
+//! Settings that are written as strings.
 
 use std::{fmt, marker::PhantomData, str::FromStr};
 
@@ -68,16 +68,6 @@ macro_rules! keyword_enum {
 pub(crate) use deserialize_from_str;
 pub(crate) use keyword_enum;
 
-keyword_enum! {
-    /// A language in which an account can be written to.
-    Language {
-        /// The default.
-        English = "en",
-        /// Written as `fr`.
-        French = "fr",
-    }
-}
-
 #[doc(hidden)]
 pub struct FromStrVisitor<T>(&'static str, PhantomData<T>);
 
@@ -97,53 +87,4 @@ impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for FromStrVisitor<T> {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
         text.parse().map_err(E::custom)
     }
-}
-
-/// The help line for a word that is not among `known`: the nearest one, or else all of them.
-pub(crate) fn suggest(word: &str, known: &[&str]) -> String {
-    let word = word.to_lowercase();
-    let nearest = known
-        .iter()
-        .map(|candidate| (strsim::jaro(&word, &candidate.to_lowercase()), candidate))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest {
-        Some((likeness, candidate)) if likeness > 0.8 => format!("did you mean `{candidate}`?"),
-        Some(_) => format!("use one of: {}", known.join(", ")),
-        None => "there are none to choose from".to_owned(),
-    }
-}
-
-/// Spells out what a terminal would act on: controls, line breaks and changes of direction.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
-}
-
-pub enum TemplatePiece<'a> {
-    Text(&'a str),
-    /// Its position among the known names.
-    Placeholder(usize),
-}
-
-/// Splits a text at each `{name}`. The error reads on from "the text has".
-pub fn template<'a>(mut rest: &'a str, names: &[&str]) -> Result<Vec<TemplatePiece<'a>>, String> {
-    let mut pieces = Vec::new();
-    while let Some((before, after)) = rest.split_once('{') {
-        let (name, after) = after.split_once('}').ok_or("a `{` that is never closed")?;
-        let index = names.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
-        let index = index.ok_or_else(|| {
-            format!("the unknown placeholder `{{{name}}}`\n{}", suggest(name, names))
-        })?;
-        pieces.extend([TemplatePiece::Text(before), TemplatePiece::Placeholder(index)]);
-        rest = after;
-    }
-    pieces.push(TemplatePiece::Text(rest));
-    Ok(pieces)
 }

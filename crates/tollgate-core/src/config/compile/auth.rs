@@ -7,8 +7,8 @@ use toml::Spanned;
 
 #[cfg(feature = "jwt")]
 use super::jwt::jwt;
-use super::{Environment, SettingError, settings, variables::UNSET};
 use crate::{
+    config::{Environment, SettingError, settings, settings::values::is_unset},
     identity::{ApiKeys, Auth, Digest, Vouch, digest},
     normalize::Framework,
 };
@@ -49,7 +49,7 @@ pub(super) fn vouch(settings: &settings::Settings, allowance: usize) -> Option<V
 }
 
 fn header_name(name: &Spanned<String>) -> Result<HeaderName, SettingError> {
-    let text = if name.get_ref().starts_with(UNSET) { "x-unset" } else { name.get_ref().trim() };
+    let text = if is_unset(name.get_ref()) { "x-unset" } else { name.get_ref().trim() };
     text.parse().map_err(|_| SettingError::at(name, format!("`{text}` is not a header name")))
 }
 

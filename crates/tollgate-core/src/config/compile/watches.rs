@@ -2,15 +2,22 @@
 
 use std::{num::NonZeroU32, ops::Range};
 
-use serde::Deserialize;
 use toml::Spanned;
 
-use super::{List, Secret, SettingError, checks::check_secure_url, rules, settings::Settings};
+use super::rules;
 use crate::{
     algorithms::Rate,
-    rules::{Mode, Pattern},
-    text::keyword_enum,
-    time::{DAY, HOUR, MINUTE, Period},
+    config::{
+        SettingError,
+        checks::check_secure_url,
+        settings::{
+            Settings,
+            watch::{Kind, Watch},
+        },
+    },
+    routing::Pattern,
+    rules::Mode,
+    time::{DAY, HOUR, MINUTE},
     watch::{
         Gauge, Measure, Watches, Webhook, {self},
     },
@@ -29,53 +36,6 @@ const PAGES: Rate = Rate { amount: 50, window: DAY };
 const READS: Rate = Rate { amount: 100, window: 10 * MINUTE };
 const PAGE_PARAMS: &[&str] =
     &["page", "paged", "offset", "skip", "cursor", "starting_after", "page_token", "pageToken"];
-
-keyword_enum! {
-    Kind {
-        Volume = "volume",
-        Walk = "walk",
-        Sensitive = "sensitive",
-    }
-}
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
-#[serde(deny_unknown_fields)]
-pub(super) struct Watch {
-    /// Cases and counts are kept under it.
-    name: Spanned<String>,
-    /// What it looks for.
-    kind: Kind,
-    /// Routes, written as in rules.
-    #[serde(rename = "match")]
-    patterns: Option<Spanned<List<Pattern>>>,
-    /// Accounts to leave alone.
-    #[serde(default)]
-    except: List<String>,
-    /// Suspend the account as well as opening a case.
-    #[serde(default)]
-    suspend: bool,
-    /// Where to post a case.
-    webhook: Option<Spanned<Secret>>,
-    /// The key that signs the post.
-    webhook_secret: Option<Spanned<Secret>>,
-    /// For `volume`: how many times its hourly peak an account may reach.
-    factor: Option<Spanned<f64>>,
-    /// For `volume`: the peak of an account that declared none.
-    default_peak: Option<Spanned<NonZeroU32>>,
-    /// For `volume`: requests an hour that never open a case.
-    floor: Option<Spanned<NonZeroU32>>,
-    /// For `walk`: the most different ids.
-    ids: Option<Spanned<Rate>>,
-    /// For `walk`: the most different pages.
-    pages: Option<Spanned<Rate>>,
-    /// For `walk`: the parameters that name a page.
-    page_params: Option<Spanned<List<String>>>,
-    /// For `sensitive`: the most requests soon after a login.
-    reads: Option<Spanned<Rate>>,
-    /// For `sensitive`: how long "soon" is.
-    after_login: Option<Spanned<Period>>,
-}
 
 pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, SettingError> {
     let mut all = Vec::<watch::Watch>::new();

@@ -1,4 +1,4 @@
-//! What a rule counts by.
+//! The name under which a client is counted.
 
 use std::{
     borrow::Cow,
@@ -6,19 +6,14 @@ use std::{
     hash::{BuildHasher, RandomState},
     io::Write,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
-    str::FromStr,
     sync::LazyLock,
 };
 
-use http::HeaderName;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use smallvec::SmallVec;
 
-use crate::{
-    identity::digest,
-    redact::redacted,
-    text::{deserialize_from_str, suggest},
-};
+use super::digest;
+use crate::redact::redacted;
 
 /// Leaves nothing that separates parts, forms a Redis hash tag or breaks a log line.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@');
@@ -196,58 +191,6 @@ fn canonical(value: &[u8]) -> Cow<'_, [u8]> {
         None => value.into(),
     }
 }
-
-/// One entry of a rule's `key`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum KeyPart {
-    Ip,
-    User,
-    Global,
-    Path(String),
-    Query(String),
-    Header(HeaderName),
-    Body(String),
-}
-
-impl FromStr for KeyPart {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (kind, name) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
-        match (kind.to_ascii_lowercase().as_str(), name.is_empty()) {
-            ("ip", true) => Ok(Self::Ip),
-            ("user", true) => Ok(Self::User),
-            ("global", true) => Ok(Self::Global),
-            ("path", false) => Ok(Self::Path(name.to_owned())),
-            ("query", false) => Ok(Self::Query(name.to_owned())),
-            ("body", false) => Ok(Self::Body(name.to_owned())),
-            ("header", false) => {
-                name.parse().map(Self::Header).map_err(|_| format!("`{name}` is not a header name"))
-            }
-            _ => {
-                let known =
-                    ["ip", "user", "global", "path.NAME", "query.NAME", "header.NAME", "body.NAME"];
-                Err(format!("unknown key `{text}`\n{}", suggest(text, &known)))
-            }
-        }
-    }
-}
-
-impl fmt::Display for KeyPart {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Ip => f.write_str("ip"),
-            Self::User => f.write_str("user"),
-            Self::Global => f.write_str("global"),
-            Self::Path(name) => write!(f, "path.{name}"),
-            Self::Query(name) => write!(f, "query.{name}"),
-            Self::Header(name) => write!(f, "header.{name}"),
-            Self::Body(name) => write!(f, "body.{name}"),
-        }
-    }
-}
-
-deserialize_from_str!(KeyPart => "a key in quotes, such as \"ip\" or \"user\"");
 
 #[cfg(test)]
 mod tests {

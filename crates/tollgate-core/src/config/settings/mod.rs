@@ -1,8 +1,15 @@
 //! The policy file as it is written. `docs/policy.md` is the reference for these keys.
 
 mod auth;
+pub(super) mod ban;
+pub(super) mod hosts;
+pub mod mail;
 mod proxy;
+pub(super) mod scenario;
 mod store;
+pub(super) mod store_url;
+pub(super) mod values;
+pub(super) mod watch;
 
 use std::{num::NonZeroU32, path::PathBuf};
 
@@ -10,14 +17,15 @@ use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
 pub(super) use self::auth::*;
+use self::values::{List, Tiers, TrustedProxy};
 pub use self::{proxy::BODY_TIMEOUT, store::Store};
-use super::{List, TrustedProxy, values::Tiers};
 use crate::{
     algorithms::{Algorithm, Rate},
     identity::Network,
     normalize::Framework,
     response::{BodyStyle, CorsOrigin, HeaderStyle, Message},
-    rules::{HostPattern, KeyPart, Mode, OnFailure, Pattern, Statuses, When},
+    routing::{HostPattern, Pattern},
+    rules::{KeyPart, Mode, OnFailure, Statuses, When},
     time::MINUTE,
 };
 
@@ -38,7 +46,7 @@ pub struct Settings {
     /// How a client's address is found, and who is never limited.
     pub clients: Clients,
     /// When refusals earn a ban, and where bans are enforced.
-    pub(super) ban: super::BanSettings,
+    pub(super) ban: ban::BanSettings,
     /// How the origin reads a request.
     pub(super) api: Api,
     /// How a request's user is found.
@@ -47,14 +55,14 @@ pub struct Settings {
     pub(super) response: Response,
     /// What a suspended account is told.
     pub(super) accounts: Accounts,
-    pub(super) mail: Option<super::mail::Sender>,
+    pub(super) mail: Option<mail::Sender>,
     /// The limits. The first rule that matches a request applies.
     pub(super) rule: Vec<Rule>,
     /// Looks for abuse that stays under the limits.
-    pub(super) watch: Vec<Spanned<super::watches::Watch>>,
+    pub(super) watch: Vec<Spanned<watch::Watch>>,
     /// Scenarios for `tollgate test`. A server ignores them.
     #[serde(rename = "test")]
-    _test: Vec<super::scenarios::Test>,
+    _test: Vec<scenario::Test>,
     // Taken out before this is read; named here so that a misspelling gets its suggestion.
     #[serde(rename = "profile")]
     _profile: (),

@@ -13,6 +13,14 @@ use serde::{
 
 use crate::{algorithms::Rate, identity::Network, text::deserialize_from_str};
 
+/// Stands in for a secret that an offline command does not have.
+pub(in crate::config) const UNSET: &str = "\0unset:";
+
+/// Whether this text stands in for a variable that an offline command does not have.
+pub fn is_unset(text: &str) -> bool {
+    text.starts_with(UNSET)
+}
+
 /// One string, or a list of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct List<T>(pub Vec<T>);
@@ -84,36 +92,6 @@ impl<'de> Visitor<'de> for TiersVisitor {
             tiers.push((Some(name), rate));
         }
         Ok(Tiers(tiers))
-    }
-}
-
-/// Text that never appears in an error or a log.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<String> for Secret {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("Secret(…)")
-    }
-}
-
-impl<'de> Deserialize<'de> for Secret {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)
-            .map(Self)
-            .map_err(|_| de::Error::custom("a secret is a string in quotes"))
     }
 }
 

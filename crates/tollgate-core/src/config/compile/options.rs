@@ -1,8 +1,10 @@
 //! Checking a rule's `refund_on`, `concurrency` and `distinct`.
 
-use super::{SettingError, settings};
+use toml::Spanned;
+
 use crate::{
     algorithms::{Algorithm, Limit, Rate},
+    config::{List, SettingError, settings},
     rules::{Concurrency, Distinct, KeyPart, Pattern, Statuses},
     time::SECOND,
 };
@@ -47,11 +49,29 @@ pub(super) fn distinct(
         let text = "`distinct` needs a `limit`\nadd how many different values: limit = \"200/d\"";
         return Err(SettingError::at(written, text));
     }
-    let parts = super::parts(written, patterns)?;
+    let parts = parts(written, patterns)?;
     if parts.iter().all(|part| *part == KeyPart::Global || key.contains(part)) {
         let text = "`distinct` would have one value for each key, and limit nothing\n\
                     name a part that is not in `key`, such as \"path.id\"";
         return Err(SettingError::at(written, text));
     }
     Ok(Some(Distinct { parts, rank }))
+}
+
+pub(super) fn parts(
+    written: &Spanned<List<KeyPart>>,
+    patterns: &[Pattern],
+) -> Result<Vec<KeyPart>, SettingError> {
+    let parts = &written.get_ref().0;
+    for part in parts {
+        if let KeyPart::Path(name) = part
+            && patterns.iter().all(|pattern| pattern.capture(name).is_none())
+        {
+            return Err(SettingError::at(
+                written,
+                format!("`{part}` needs a {{{name}}} segment in the rule's `match`"),
+            ));
+        }
+    }
+    Ok(parts.clone())
 }

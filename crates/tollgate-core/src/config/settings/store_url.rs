@@ -4,8 +4,7 @@ use std::{fmt, path::PathBuf, str::FromStr};
 
 use percent_encoding::percent_decode_str;
 
-use super::Secret;
-use crate::text::deserialize_from_str;
+use crate::text::{Secret, deserialize_from_str};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum StoreUrl {
@@ -116,7 +115,7 @@ fn parse_redis(text: &str) -> Result<RedisUrl, &'static str> {
 }
 
 fn server(text: &str, default_port: u16) -> Option<ServerAddress> {
-    super::checks::host_and_port(text, default_port)
+    super::hosts::host_and_port(text, default_port)
         .map(|(host, port)| ServerAddress::Tcp(host, port))
 }
 

@@ -26,24 +26,24 @@ pub struct Step {
     /// The time that passes before anything is sent.
     pub wait: Option<Period>,
     /// A method and a path or URL, such as `POST /login`. `{n}` is the request's number.
-    pub(super) send: Option<Spanned<String>>,
+    pub(in crate::config) send: Option<Spanned<String>>,
     /// How many requests to send, 1 when unset.
-    pub(super) times: Option<NonZeroU32>,
+    pub(in crate::config) times: Option<NonZeroU32>,
     /// The time between two requests.
     pub every: Option<Period>,
     /// The origin answers none of the requests before the last is sent.
     #[serde(default)]
     pub together: bool,
     /// The other end of the connection: an address, or `unix`.
-    pub(super) from: Option<Spanned<String>>,
+    pub(in crate::config) from: Option<Spanned<String>>,
     /// Take the requests for this user's, with no credential.
-    pub(super) user: Option<Spanned<String>>,
+    pub(in crate::config) user: Option<Spanned<String>>,
     /// The request's headers, by name.
-    pub(super) headers: Option<Spanned<BTreeMap<String, String>>>,
+    pub(in crate::config) headers: Option<Spanned<BTreeMap<String, String>>>,
     /// The request's body, as JSON or a form.
-    pub(super) body: Option<Spanned<String>>,
+    pub(in crate::config) body: Option<Spanned<String>>,
     /// The status that the origin answers with, 200 when unset.
-    pub(super) origin: Option<Spanned<u16>>,
+    pub(in crate::config) origin: Option<Spanned<u16>>,
     /// What must be true after the step.
     pub expect: Option<Spanned<Expect>>,
 }

@@ -1,16 +1,16 @@
 //! Checking the `[[rule]]` tables.
 
-mod options;
-
 use std::collections::HashSet;
 
 use toml::Spanned;
 
-use super::{List, SettingError, settings, settings::Settings};
+use super::options;
 use crate::{
     algorithms::{Algorithm, Limit, Rate},
+    config::{List, SettingError, settings, settings::Settings},
     normalize::Framework,
-    rules::{KeyPart, MAX_TIERS, Pattern, Rule, Segment},
+    routing::{Pattern, Segment},
+    rules::{KeyPart, MAX_TIERS, Rule},
     time::{DAY, HOUR, MINUTE, Period, SECOND},
 };
 
@@ -122,7 +122,7 @@ pub(super) fn check_name(name: &str) -> Result<(), String> {
 }
 
 pub(super) fn patterns(
-    written: &Option<Spanned<super::List<Pattern>>>,
+    written: &Option<Spanned<List<Pattern>>>,
     framework: Framework,
     base: &[String],
 ) -> Result<Vec<Pattern>, SettingError> {
@@ -160,25 +160,7 @@ fn key(rule: &settings::Rule, patterns: &[Pattern]) -> Result<Vec<KeyPart>, Sett
             "`key` is an empty list\nwrite \"global\" for one counter shared by everyone",
         ));
     }
-    parts(written, patterns)
-}
-
-fn parts(
-    written: &Spanned<List<KeyPart>>,
-    patterns: &[Pattern],
-) -> Result<Vec<KeyPart>, SettingError> {
-    let parts = &written.get_ref().0;
-    for part in parts {
-        if let KeyPart::Path(name) = part
-            && patterns.iter().all(|pattern| pattern.capture(name).is_none())
-        {
-            return Err(SettingError::at(
-                written,
-                format!("`{part}` needs a {{{name}}} segment in the rule's `match`"),
-            ));
-        }
-    }
-    Ok(parts.clone())
+    options::parts(written, patterns)
 }
 
 fn limits(rule: &settings::Rule) -> Result<Vec<(String, Limit)>, SettingError> {

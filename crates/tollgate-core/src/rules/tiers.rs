@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::{KeyPart, Rule};
 use crate::{
-    Policy,
     algorithms::{Limit, Rate},
-    rules::{KeyPart, Rule},
+    rules::RuleSet,
     text::suggest,
     time::Period,
 };
@@ -42,7 +42,7 @@ impl Rule {
     }
 }
 
-impl Policy {
+impl RuleSet {
     /// Each tier of the file's rules.
     pub fn tiers(&self) -> impl Iterator<Item = (&Rule, &str, &Limit)> {
         self.own_rules().iter().flat_map(tiers_of)
@@ -110,7 +110,7 @@ impl Policy {
     }
 
     /// Gives a tier another rate, for everyone. After an error nothing has changed.
-    pub fn set_tier(&mut self, tier: &str, rate: Rate) -> Result<(), String> {
+    pub(crate) fn set_tier(&mut self, tier: &str, rate: Rate) -> Result<(), String> {
         let mut changes = Vec::new();
         for (index, rule) in self.own_rules().iter().enumerate() {
             let Some(position) = rule.tiers.iter().position(|name| name == tier) else { continue };
@@ -132,7 +132,6 @@ impl Policy {
         for (index, position, limit) in changes {
             self.rules[index].limits[position] = limit;
         }
-        self.responder.quota.describe(&self.rules);
         Ok(())
     }
 }

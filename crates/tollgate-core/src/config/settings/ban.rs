@@ -3,18 +3,17 @@
 use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
-use super::{List, SettingError, settings::unwritten};
+use super::unwritten;
 use crate::{
     algorithms::Rate,
+    config::List,
     time::{DAY, Period},
 };
-
-const MOST_STRIKES: u32 = 1_000_000;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
-pub struct Ban {
+pub struct BanSettings {
     /// More refusals than this earn a ban. Without it, only people ban.
     pub after: Option<Spanned<Rate>>,
     /// For the first offence, the second, and so on.
@@ -29,7 +28,7 @@ pub struct Ban {
     cloudflare: Option<IgnoredAny>,
 }
 
-impl Default for Ban {
+impl Default for BanSettings {
     fn default() -> Self {
         Self {
             after: None,
@@ -43,7 +42,7 @@ impl Default for Ban {
     }
 }
 
-impl Ban {
+impl BanSettings {
     pub fn threshold(&self) -> Option<Rate> {
         self.after.as_ref().map(|rate| *rate.get_ref())
     }
@@ -68,17 +67,5 @@ impl Ban {
     /// Whether the file has `[ban.cloudflare]`.
     pub fn has_cloudflare(&self) -> bool {
         self.cloudflare.is_some()
-    }
-
-    pub(super) fn check(&self) -> Result<(), SettingError> {
-        if let Some(after) =
-            self.after.as_ref().filter(|after| after.get_ref().amount > MOST_STRIKES)
-        {
-            return Err(SettingError::at(after, "`after` can be at most 1_000_000 refusals"));
-        }
-        if self.duration.get_ref().0.is_empty() {
-            return Err(SettingError::at(&self.duration, "`duration` is an empty list"));
-        }
-        Ok(())
     }
 }

@@ -5,9 +5,8 @@ use std::str::FromStr;
 pub use email_address::EmailAddress as Address;
 use serde::Deserialize;
 
-use super::variables::UNSET;
 pub use crate::text::Language;
-use crate::text::deserialize_from_str;
+use crate::{config::settings::values::is_unset, text::deserialize_from_str};
 
 /// Stands in for an address whose variable an offline command does not have.
 const UNSET_ADDRESS: &str = "unset@example.invalid";
@@ -42,7 +41,7 @@ impl FromStr for Mailbox {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = if text.starts_with(UNSET) { UNSET_ADDRESS } else { text.trim() };
+        let text = if is_unset(text) { UNSET_ADDRESS } else { text.trim() };
         let named = text.strip_suffix('>').and_then(|text| text.rsplit_once('<'));
         let (name, bare) = named.unwrap_or(("", text));
         if name.contains(char::is_control) {
@@ -77,11 +76,11 @@ impl Sender {
     }
 
     /// Without `reply_to`, answers go to the `contact` that the 403 names, if that is an address.
-    pub(super) fn replying_to(self, contact: Option<&str>) -> Self {
+    pub(in crate::config) fn replying_to(self, contact: Option<&str>) -> Self {
         Self { reply_to: self.reply_to.or_else(|| contact?.parse().ok()), ..self }
     }
 
-    pub(super) fn known_contact(&self) -> Option<String> {
+    pub(in crate::config) fn known_contact(&self) -> Option<String> {
         Some(self.contact()).filter(|address| address != UNSET_ADDRESS)
     }
 }

@@ -1,0 +1,34 @@
+//! All that a store is asked about one request.
+
+use smallvec::SmallVec;
+
+use super::Check;
+use crate::identity::{Client, UserId};
+
+#[derive(Clone, Debug)]
+pub struct RuleMatch {
+    pub client: Client,
+    pub user: Option<UserId>,
+    /// No two have the same counter.
+    pub checks: SmallVec<Check, 1>,
+    /// The exemption that the request met, if any.
+    pub exempted_by: Option<usize>,
+    /// Every reading is a read, so sending it to the origin twice is harmless.
+    pub is_safe: bool,
+    /// The origin may answer 200 whatever happens, so its status earns no refund.
+    pub hides_status: bool,
+}
+
+impl RuleMatch {
+    #[inline]
+    pub fn empty(client: Client, user: Option<UserId>) -> Self {
+        Self {
+            client,
+            user,
+            checks: SmallVec::new(),
+            exempted_by: None,
+            is_safe: false,
+            hides_status: false,
+        }
+    }
+}

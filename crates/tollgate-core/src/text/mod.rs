@@ -1,0 +1,19 @@
+//! Text that people type: reading it as a setting, and showing it back.
+
+mod from_str;
+mod language;
+mod messages;
+mod secret;
+mod template;
+
+pub use self::{
+    from_str::FromStrVisitor,
+    language::Language,
+    messages::printable,
+    secret::Secret,
+    template::{TemplatePiece, template},
+};
+pub(crate) use self::{
+    from_str::{deserialize_from_str, keyword_enum},
+    messages::suggest,
+};

@@ -1,0 +1,25 @@
+//! Texts with `{name}` placeholders.
+
+use super::suggest;
+
+pub enum TemplatePiece<'a> {
+    Text(&'a str),
+    /// Its position among the known names.
+    Placeholder(usize),
+}
+
+/// Splits a text at each `{name}`. The error reads on from "the text has".
+pub fn template<'a>(mut rest: &'a str, names: &[&str]) -> Result<Vec<TemplatePiece<'a>>, String> {
+    let mut pieces = Vec::new();
+    while let Some((before, after)) = rest.split_once('{') {
+        let (name, after) = after.split_once('}').ok_or("a `{` that is never closed")?;
+        let index = names.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
+        let index = index.ok_or_else(|| {
+            format!("the unknown placeholder `{{{name}}}`\n{}", suggest(name, names))
+        })?;
+        pieces.extend([TemplatePiece::Text(before), TemplatePiece::Placeholder(index)]);
+        rest = after;
+    }
+    pieces.push(TemplatePiece::Text(rest));
+    Ok(pieces)
+}

@@ -1,0 +1,25 @@
+//! Telling one login from another.
+
+use http::header;
+
+use super::Fingerprint;
+use crate::{Request, identity::Client, rules::RuleSet};
+
+impl RuleSet {
+    /// Tells one login from another by 32 bits of its token or cookies. A password or an API key
+    /// is not hashed, since it may be guessable and has no login: the client's address stands in.
+    /// `has_token` says that `Authorization` was verified as a JWT.
+    pub fn login(&self, request: &Request, client: &Client, has_token: bool) -> u32 {
+        let mut login = Fingerprint::default();
+        if has_token && let Some(token) = request.headers.get(header::AUTHORIZATION) {
+            login.add(token.as_bytes());
+        }
+        if let Some(vouch) = &self.auth.vouch {
+            vouch.login_cookies(request.headers).for_each(|cookie| login.add(cookie));
+        }
+        if login.is_empty() {
+            login.add_key(&self.clients.key(client.address));
+        }
+        login.finish().unwrap_or_default() as u32
+    }
+}

@@ -147,8 +147,8 @@ pub struct InFlight {
 impl InFlight {
     pub fn new(connection: Rc<Connection>) -> Self {
         let activity = &connection.activity;
-        activity.started.set(activity.started.get().wrapping_add(1).max(1));
-        activity.in_flight.set(activity.in_flight.get() + 1);
+        activity.started.update(|count| count.wrapping_add(1).max(1));
+        activity.in_flight.update(|count| count + 1);
         Self {
             connection,
             unsent: None,
@@ -188,14 +188,14 @@ impl InFlight {
     /// Says whether this response is waiting for the client, rather than for the origin.
     pub fn set_unsent(&mut self, is_unsent: bool) {
         let Activity { is_http2, unsent, unsent_pieces, pieces, .. } = &self.connection.activity;
-        pieces.set(pieces.get().wrapping_add(1));
+        pieces.update(|count| count.wrapping_add(1));
         let before = std::mem::replace(&mut self.unsent, is_unsent.then_some(pieces.get()));
         if is_http2.get() {
             let mut unsent_pieces = unsent_pieces.borrow_mut();
             unsent_pieces.retain(|piece| Some(*piece) != before);
             unsent_pieces.extend(self.unsent);
         } else {
-            unsent.set(unsent.get() + u32::from(is_unsent) - u32::from(before.is_some()));
+            unsent.update(|count| count + u32::from(is_unsent) - u32::from(before.is_some()));
         }
     }
 }
@@ -207,7 +207,7 @@ impl Drop for InFlight {
             self.connection.activity.is_own_slot_taken.set(false);
         }
         let in_flight = &self.connection.activity.in_flight;
-        in_flight.set(in_flight.get() - 1);
+        in_flight.update(|count| count - 1);
         self.connection.socket_activity.note_understood();
         if self.ends_with_client {
             self.connection.socket_activity.ends_with_client.store(false, Relaxed);

@@ -39,7 +39,7 @@ impl Reservation {
     pub fn extend(&mut self, bytes: usize) -> bool {
         let Connection { held_for_free, worker, .. } = &*self.connection;
         let free = bytes.min(FREE_PER_CONNECTION - held_for_free.get());
-        held_for_free.set(held_for_free.get() + free);
+        held_for_free.update(|count| count + free);
         self.free += free;
         let (wanted, BodyBudget { total, by_client }) = (bytes - free, &worker.body_budget);
         if wanted == 0 {
@@ -49,7 +49,7 @@ impl Reservation {
         let fits = own <= PER_CLIENT && total.get() + wanted <= PER_WORKER;
         if fits {
             by_client.borrow_mut().insert(self.client.clone(), own);
-            total.set(total.get() + wanted);
+            total.update(|count| count + wanted);
             self.budgeted += wanted;
         }
         fits
@@ -59,9 +59,9 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         let Connection { held_for_free, worker, .. } = &*self.connection;
-        held_for_free.set(held_for_free.get() - self.free);
+        held_for_free.update(|count| count - self.free);
         let BodyBudget { total, by_client } = &worker.body_budget;
-        total.set(total.get() - self.budgeted);
+        total.update(|count| count - self.budgeted);
         let mut by_client = by_client.borrow_mut();
         if let Some(own) = by_client.remove(&self.client).filter(|own| *own > self.budgeted) {
             by_client.insert(self.client.clone(), own - self.budgeted);

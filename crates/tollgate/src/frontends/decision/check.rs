@@ -121,7 +121,7 @@ async fn read_call(Exchange { head, upload, admission, .. }: &mut Exchange) -> R
     if text.len() > MAX_CALL {
         return Err(Fault::Call(StatusCode::PAYLOAD_TOO_LARGE, "A call can be at most 128 KiB."));
     }
-    serde_json::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text)).map_err(Fault::Json)
+    serde_json::from_slice(text.trim_prefix(b"\xef\xbb\xbf")).map_err(Fault::Json)
 }
 
 fn caller(user: User) -> Result<Caller, Fault> {

@@ -1,6 +1,7 @@
 //! One worker's way to a refusal's id. A client's first refusals by a counter get a record each,
 //! and the rest are counted on the last, so that a flood is cheap and pushes nobody else out.
 
+use core::fmt::NumBuffer;
 use std::{
     collections::HashMap,
     hash::BuildHasher,
@@ -61,7 +62,7 @@ impl Recorder {
                 last.last_at.store(now, Relaxed);
                 self.ids.extend_from_slice(last.id.as_bytes());
                 self.ids.extend_from_slice(b"-");
-                self.ids.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+                self.ids.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes());
             }
             known => {
                 let count = known.map_or(0, |(_, count)| *count) + 1;

@@ -48,7 +48,7 @@ fn replay_refuses_what_the_proxy_does() {
             let host = headers.remove("Host");
             let headers: Value = headers.into_iter().map(|(name, value)| (name, json!([value]))).collect();
             let request = json!({ "remote_ip": "127.0.0.1", "method": method, "uri": target, "host": host, "headers": headers });
-            format!("{}\n", json!({ "ts": 1.8e9, "request": request, "status": call.origin_status() }))
+            format!("{}\n", json!({ "logger": "http.log.access", "ts": 1.8e9, "request": request, "status": call.origin_status() }))
         });
         let files = [("api.toml", policy), ("access.log", &lines.collect::<String>())];
         let (_, folder) =

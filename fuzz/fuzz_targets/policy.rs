@@ -41,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     match parsed {
         Ok(config) => {
             config.warnings().for_each(|warning| check(warning, text));
-            config.policy.terms();
+            config.policy.public_limits();
             explain(&config.policy, &OwnedRequest::new("POST", "/login").unwrap());
             scenarios(text);
         }
@@ -61,7 +61,7 @@ fn check(error: &PolicyError, text: &str) {
     assert!(error.line.is_none_or(|line| (1..=text.split('\n').count()).contains(&line)));
 }
 
-/// This plans the request, counts it, and writes the policy's responses.
+/// This matches the request, counts it, and writes the policy's responses.
 fn explain(policy: &Policy, request: &OwnedRequest) {
     let client = policy.clients().identify(request.peer, &request.headers);
     let matched = policy.match_rules(&request.request(), client, None);

@@ -60,7 +60,7 @@ pub fn encoded(value: &[u8]) -> String {
     form_urlencoded::byte_serialize(value).collect()
 }
 
-/// Plans an anonymous request, and checks what holds for every plan.
+/// Matches an anonymous request, and checks what holds for every rule match.
 pub fn match_rules(policy: &Policy, request: &Request) -> Result<RuleMatch, BadRequest> {
     let client = policy.clients.identify(request.peer, request.headers);
     let matched = policy.match_rules(request, client, None)?;

@@ -6,13 +6,13 @@ use tokio::time::Instant;
 
 use crate::{
     headers::Quota,
-    route::{Family, Route},
+    route::{Route, RouteGroup},
 };
 
 /// Resets are whole seconds, so two that are this close are the same window's.
 const ROUNDING: Duration = Duration::from_secs(1);
 /// How long a request that was sent to learn the quota may keep the others waiting.
-const SCOUT_PATIENCE: Duration = Duration::from_secs(1);
+const FIRST_RESPONSE_WAIT: Duration = Duration::from_secs(1);
 /// How long a wait that two routes were told holds back those like them. Only a guess says that
 /// they share it, so one request then checks: seldom enough to earn no ban.
 const RECHECK: Duration = Duration::from_secs(5 * 60);
@@ -25,12 +25,12 @@ pub(crate) struct Budget {
     /// The quota is known: a response has come since a window last ended.
     is_current: bool,
     last_sent: Option<Instant>,
-    closed: Vec<Closure>,
+    shared_waits: Vec<SharedWait>,
 }
 
 /// Routes that seem to share a spent limit.
-struct Closure {
-    family: Family,
+struct SharedWait {
+    group: RouteGroup,
     ends: Instant,
     /// When one of them may be sent, to check the guess.
     recheck: Instant,
@@ -77,7 +77,8 @@ impl Budget {
         let before = self.windows.len();
         self.windows.retain(|window| window.ends > now);
         self.is_current &= self.windows.len() == before;
-        self.is_current &= self.closed.extract_if(.., |closure| closure.ends <= now).count() == 0;
+        self.is_current &=
+            self.shared_waits.extract_if(.., |shared| shared.ends <= now).count() == 0;
 
         // A request in flight may not have been counted yet.
         let full = || self.windows.iter().filter(|window| window.remaining <= self.in_flight);
@@ -86,11 +87,11 @@ impl Budget {
         {
             return Next::Spent(window.ends - now);
         }
-        for closure in self.closed.iter().filter(|closure| closure.family.has(route)) {
-            if closure.ends <= deadline {
-                return Next::AskAt(closure.ends);
-            } else if closure.recheck > now {
-                return Next::Spent(closure.recheck.min(closure.ends) - now);
+        for shared in self.shared_waits.iter().filter(|shared| shared.group.has(route)) {
+            if shared.ends <= deadline {
+                return Next::AskAt(shared.ends);
+            } else if shared.recheck > now {
+                return Next::Spent(shared.recheck.min(shared.ends) - now);
             }
         }
         // A long wait is most often another route's, such as a daily limit. That is worth a try.
@@ -98,12 +99,12 @@ impl Budget {
         {
             return Next::AskAt(window.ends);
         }
-        let scout_is_late = self.last_sent.map_or(now, |sent| sent + SCOUT_PATIENCE);
-        if !self.is_current && self.in_flight > 0 && scout_is_late > now {
-            return Next::AskAt(scout_is_late);
+        let response_is_late = self.last_sent.map_or(now, |sent| sent + FIRST_RESPONSE_WAIT);
+        if !self.is_current && self.in_flight > 0 && response_is_late > now {
+            return Next::AskAt(response_is_late);
         }
-        for closure in self.closed.iter_mut().filter(|closure| closure.family.has(route)) {
-            (closure.recheck, closure.probe) = (now + RECHECK, Some(route));
+        for shared in self.shared_waits.iter_mut().filter(|shared| shared.group.has(route)) {
+            (shared.recheck, shared.probe) = (now + RECHECK, Some(route));
         }
         self.in_flight += 1;
         self.last_sent = Some(now);
@@ -119,7 +120,7 @@ impl Budget {
     ) {
         self.in_flight -= 1;
         self.is_current = true;
-        self.closed.retain(|closure| closure.probe != Some(route) || retry_after.is_some());
+        self.shared_waits.retain(|shared| shared.probe != Some(route) || retry_after.is_some());
         for Quota { name, remaining, reset, refill } in quotas {
             let (ends, refills) = (now + reset, now + refill);
             self.learn(Window { name: Some(name), remaining, ends, refills, route }, now);
@@ -130,11 +131,16 @@ impl Budget {
                 known.name.is_none() && known.route != route && known.gap(&wait) < ROUNDING
             };
             if let Some(known) = self.windows.iter().find(is_shared) {
-                if self.closed.len() == MOST_WINDOWS {
-                    self.closed.remove(0);
+                if self.shared_waits.len() == MOST_WINDOWS {
+                    self.shared_waits.remove(0);
                 }
-                let (family, ends) = (route.family_with(known.route), known.ends.min(ends));
-                self.closed.push(Closure { family, ends, recheck: now + RECHECK, probe: None });
+                let (group, ends) = (route.group_with(known.route), known.ends.min(ends));
+                self.shared_waits.push(SharedWait {
+                    group,
+                    ends,
+                    recheck: now + RECHECK,
+                    probe: None,
+                });
             }
             self.learn(wait, now);
         }

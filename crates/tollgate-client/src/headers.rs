@@ -16,7 +16,7 @@ pub(crate) struct Quota {
     pub name: String,
     pub remaining: u64,
     pub reset: Duration,
-    /// The time to gain one place, if it is a token bucket. `reset` if its size is unknown.
+    /// The time to gain one token, if it is a token bucket. `reset` if its size is unknown.
     pub refill: Duration,
 }
 

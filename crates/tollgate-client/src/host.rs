@@ -17,60 +17,60 @@ use crate::{
 };
 
 pub(crate) struct Host {
-    places: Semaphore,
+    permits: Semaphore,
     /// Held by the request whose turn it is, with the earliest time at which it may go.
     turn: tokio::sync::Mutex<Instant>,
     spacing: Duration,
     budget: Mutex<Budget>,
-    news: Notify,
+    changed: Notify,
 }
 
 /// A request in flight.
-pub(crate) struct Flight<'a> {
+pub(crate) struct InFlight<'a> {
     host: &'a Host,
     route: Route,
     is_answered: bool,
-    _place: SemaphorePermit<'a>,
+    _permit: SemaphorePermit<'a>,
 }
 
 impl Host {
     pub fn new(parallelism: usize, spacing: Duration) -> Self {
         Self {
-            places: Semaphore::new(parallelism),
+            permits: Semaphore::new(parallelism),
             turn: Instant::now().into(),
             spacing,
             budget: Mutex::default(),
-            news: Notify::new(),
+            changed: Notify::new(),
         }
     }
 
     /// Waits for a request's turn, and takes the time spent on the server's quota out of `patience`.
     /// The error is a wait that does not fit in it.
-    pub async fn take_off(
+    pub async fn wait_for_turn(
         &self,
         route: Route,
-        patience: &mut Duration,
-    ) -> Result<Flight<'_>, Duration> {
+        time_left: &mut Duration,
+    ) -> Result<InFlight<'_>, Duration> {
         let mut turn = self.turn.lock().await;
-        let place = self.places.acquire().await.expect("never closed");
+        let permit = self.permits.acquire().await.expect("never closed");
         if *turn > Instant::now() {
             sleep_until(*turn).await;
         }
-        let deadline = Instant::now() + *patience;
+        let deadline = Instant::now() + *time_left;
         loop {
-            let news = self.news.notified();
+            let changed = self.changed.notified();
             let next = self.budget.lock().next(route, Instant::now(), deadline);
             match next {
                 Next::Send => break,
-                Next::AskAt(time) => drop(timeout_at(time, news).await),
+                Next::AskAt(time) => drop(timeout_at(time, changed).await),
                 Next::Spent(wait) => return Err(wait),
             }
         }
         let now = Instant::now();
-        *patience = deadline.saturating_duration_since(now);
+        *time_left = deadline.saturating_duration_since(now);
         // A timer that fires a little late must not lower the rate, nor a pause earn a burst.
         *turn = if now - *turn < self.spacing { *turn } else { now } + self.spacing;
-        Ok(Flight { host: self, route, is_answered: false, _place: place })
+        Ok(InFlight { host: self, route, is_answered: false, _permit: permit })
     }
 
     pub fn is_idle(&self) -> bool {
@@ -79,9 +79,9 @@ impl Host {
     }
 }
 
-impl Flight<'_> {
+impl InFlight<'_> {
     /// Returns the wait that a 429 asks for.
-    pub fn land(mut self, response: &Response) -> Option<Duration> {
+    pub fn record_response(mut self, response: &Response) -> Option<Duration> {
         let headers = Headers::new(response.headers(), SystemTime::now());
         let quotas = if headers.is_cached() { Vec::new() } else { headers.quotas() };
         let spent = quotas.iter().filter(|quota| quota.remaining == 0).map(|quota| quota.reset);
@@ -95,11 +95,11 @@ impl Flight<'_> {
     }
 }
 
-impl Drop for Flight<'_> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if !self.is_answered {
             self.host.budget.lock().lost();
         }
-        self.host.news.notify_waiters();
+        self.host.changed.notify_waiters();
     }
 }

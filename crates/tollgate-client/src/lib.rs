@@ -22,6 +22,8 @@
 //!
 //! What it knows is kept for each host and port, and shared by all clones of the client.
 
+#![warn(missing_docs, missing_debug_implementations)]
+
 mod budget;
 mod error;
 mod headers;

@@ -1,6 +1,6 @@
 //! The middleware: its settings, and one request's attempts.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
 
 use http::{Extensions, StatusCode};
 use parking_lot::Mutex;
@@ -29,6 +29,18 @@ pub struct Pacer {
     max_retries: u32,
     max_wait: Duration,
     hosts: Mutex<HashMap<NameAndPort, Arc<Host>>>,
+}
+
+/// Shows its settings, and nothing that it has learnt of hosts.
+impl fmt::Debug for Pacer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Pacer")
+            .field("spacing", &self.spacing)
+            .field("parallelism", &self.parallelism)
+            .field("max_retries", &self.max_retries)
+            .field("max_wait", &self.max_wait)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Default for Pacer {
@@ -69,12 +81,13 @@ impl Pacer {
         Self { parallelism: requests.min(Semaphore::MAX_PERMITS), ..self }
     }
 
+    /// How many times a request that gets 429 is sent again.
     pub fn max_retries(self, max_retries: u32) -> Self {
         Self { max_retries, ..self }
     }
 
-    /// The longest that one request waits on the server's limits, in all. Time in the queue behind
-    /// other requests is not counted. A wait that would go past it is not begun.
+    /// The longest that one request waits on the server's limits in all, not counting its time
+    /// behind other requests.
     pub fn max_wait(self, max_wait: Duration) -> Self {
         Self { max_wait: max_wait.min(LONGEST_WAIT), ..self }
     }
@@ -115,15 +128,15 @@ impl Middleware for Pacer {
     ) -> Result<Response, Error> {
         let host = self.host(request.url());
         let route = Route::new(request.method(), request.url().path());
-        let (mut patience, mut attempts, mut refusal) = (self.max_wait, 0, None);
+        let (mut time_left, mut attempts, mut refusal) = (self.max_wait, 0, None);
         let (reason, retry_after) = loop {
-            let flight = match host.take_off(route, &mut patience).await {
-                Ok(flight) => flight,
+            let in_flight = match host.wait_for_turn(route, &mut time_left).await {
+                Ok(in_flight) => in_flight,
                 Err(wait) => break (Reason::Wait, Some(wait)),
             };
             let copy = request.try_clone();
             let response = next.clone().run(request, extensions).await?;
-            let asked = flight.land(&response);
+            let asked = in_flight.record_response(&response);
             if response.status() != StatusCode::TOO_MANY_REQUESTS {
                 return Ok(response);
             }
@@ -131,11 +144,11 @@ impl Middleware for Pacer {
             let wait = backoff(attempts).max(asked.unwrap_or_default());
             request = match copy {
                 _ if attempts > self.max_retries => break (Reason::Retries, asked),
-                _ if wait > patience => break (Reason::Wait, asked),
+                _ if wait > time_left => break (Reason::Wait, asked),
                 None => break (Reason::StreamedBody, asked),
                 Some(copy) => copy,
             };
-            patience -= wait;
+            time_left -= wait;
             tokio::time::sleep(wait).await;
         };
         Err(Error::middleware(GaveUp { reason, attempts, retry_after, response: refusal }))

@@ -12,7 +12,7 @@ pub(crate) struct Route([u64; DEPTH]);
 
 /// The routes that start as two others both do.
 #[derive(Clone, Copy)]
-pub(crate) struct Family {
+pub(crate) struct RouteGroup {
     member: Route,
     shared: usize,
 }
@@ -27,14 +27,14 @@ impl Route {
         Self(digests)
     }
 
-    pub fn family_with(self, other: Self) -> Family {
+    pub fn group_with(self, other: Self) -> RouteGroup {
         let shared = self.0.iter().zip(other.0).take_while(|(own, other)| *own == other).count();
-        Family { member: self, shared }
+        RouteGroup { member: self, shared }
     }
 }
 
-impl Family {
+impl RouteGroup {
     pub fn has(&self, route: Route) -> bool {
-        self.member.family_with(route).shared >= self.shared
+        self.member.group_with(route).shared >= self.shared
     }
 }

@@ -6,6 +6,8 @@
 //! request → client and user → interpretations → checks → (a store) → verdict → response
 //! ```
 
+#![warn(missing_docs, missing_debug_implementations)]
+
 pub mod algorithms;
 mod cache_control;
 pub mod config;

@@ -1,5 +1,7 @@
 //! A request as a person describes it, on a command line, in a scenario or in a form.
 
+use std::fmt;
+
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header::CONTENT_TYPE};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
@@ -11,18 +13,32 @@ pub const SOME_CLIENT: &str = "203.0.113.7";
 /// What a browser would encode before it sent the target.
 const ENCODED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
-#[derive(Clone, Debug)]
+/// A [`Request`] that owns its parts.
+#[derive(Clone)]
 pub struct OwnedRequest {
+    /// The method.
     pub method: Method,
+    /// The target.
     pub uri: Uri,
+    /// The headers.
     pub headers: HeaderMap,
+    /// The other end of the connection.
     pub peer: Peer,
+    /// The body.
     pub body: Vec<u8>,
+    /// Whether a body follows the head.
     pub has_body: bool,
 }
 
+/// Shows only what a [`Request`] does.
+impl fmt::Debug for OwnedRequest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Debug::fmt(&self.request(), f)
+    }
+}
+
 impl OwnedRequest {
-    /// `target` is a path or a whole URL. The request comes from [`SOME_CLIENT`].
+    /// A request from [`SOME_CLIENT`] for a path or a whole URL.
     pub fn new(method: &str, target: &str) -> Result<Self, String> {
         let name = method.trim().to_ascii_uppercase();
         let method =
@@ -52,6 +68,7 @@ impl OwnedRequest {
         self.add_header(name, value)
     }
 
+    /// Adds a header after any others of its name.
     pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
         let name: HeaderName =
             name.trim().parse().map_err(|_| format!("{name:?} is not a header name"))?;
@@ -71,6 +88,7 @@ impl OwnedRequest {
         (self.body, self.has_body) = (body.into(), !body.is_empty());
     }
 
+    /// Borrows it as a [`Request`].
     pub fn request(&self) -> Request<'_> {
         let Self { method, uri, headers, peer, body, has_body } = self;
         Request { method, uri, headers, peer: *peer, body, has_body: *has_body }

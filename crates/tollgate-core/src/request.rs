@@ -1,39 +1,61 @@
 //! A request as every way in presents it.
 
-use std::net::IpAddr;
+use std::{fmt, net::IpAddr};
 
 use http::{HeaderMap, Method, StatusCode, Uri, header, request::Parts};
+
+use crate::redact::redacted;
 
 /// The other end of the connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Peer {
+    /// An address on the network.
     Ip(IpAddr),
+    /// A process on a Unix socket.
     Unix,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// A request as every front end presents it.
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
+    /// The method.
     pub method: &'a Method,
+    /// The target.
     pub uri: &'a Uri,
+    /// The headers.
     pub headers: &'a HeaderMap,
+    /// The other end of the connection.
     pub peer: Peer,
     /// As much of the body as [`RuleSet::body_use`](crate::rules::RuleSet::body_use) asked for.
     pub body: &'a [u8],
-    /// A body follows the head. Under HTTP/2, no header need say so.
+    /// Whether a body follows the head, which under HTTP/2 no header need say.
     pub has_body: bool,
 }
 
+/// Leaves out the query, the headers and the body, which may hold credentials.
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("method", &self.method)
+            .field("path", &redacted(self.uri.path().as_bytes()))
+            .field("peer", &self.peer)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a> Request<'a> {
+    /// A request with this head and no body.
     pub fn new(parts: &'a Parts, peer: Peer) -> Self {
         let Parts { method, uri, headers, .. } = parts;
         Self { method, uri, headers, peer, body: &[], has_body: false }
     }
 
+    /// The query without its `?`, which may be empty.
     pub fn query(&self) -> &'a [u8] {
         self.uri.query().unwrap_or_default().as_bytes()
     }
 
-    /// The host and port. A target's own authority wins over `Host` (RFC 9112 §3.2.2).
+    /// The host and port, from the target or else from `Host` (RFC 9112 §3.2.2).
     pub fn authority(&self) -> Option<&'a [u8]> {
         match self.uri.authority() {
             Some(authority) => Some(authority.as_str().as_bytes()),
@@ -44,42 +66,59 @@ impl<'a> Request<'a> {
 
 /// A request that no honest client sends, and that could not be counted faithfully.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum BadRequest {
+    /// The path holds a NUL byte.
     #[error("The path contains a NUL byte.")]
     NulInPath,
+    /// Servers differ on which PHP script the path names.
     #[error(
         "The path goes through a PHP script and contains dot segments or an encoded question mark."
     )]
     AmbiguousScriptPath,
+    /// The origin could understand it in too many ways.
     #[error("The request repeats a parameter or header with too many different values.")]
     TooManyInterpretations,
+    /// It has two different credentials in one header.
     #[error("The request repeats the header that carries its credential.")]
     RepeatedCredential,
+    /// A form has this field, which would change its route.
     #[error("The form has a `{0}` field that cannot be honoured. Put it in the query string.")]
     RoutingField(&'static str),
+    /// Servers differ on where the form's fields are.
     #[error("The form's Content-Type or part headers are ambiguous or too long.")]
     AmbiguousForm,
+    /// A WordPress batch is malformed.
     #[error("A batch must be JSON with a `requests` list, each entry with one `path`.")]
     UnreadableBatch,
+    /// A WordPress batch has too many bytes or entries.
     #[error("The batch is larger than 4 MiB or has more than 100 entries.")]
     BatchTooLarge,
+    /// It is a WordPress batch whose body cannot be seen.
     #[error("Batches cannot be counted here. Send the requests one by one.")]
     UnseenBatch,
+    /// The body is too large to search for a key.
     #[error("The body of this request can be at most 1 MiB.")]
     BodyTooLarge,
+    /// The body is compressed, or in another character set.
     #[error("The body of this request must be uncompressed, and in UTF-8.")]
     EncodedBody,
+    /// The body is not the JSON that it claims to be.
     #[error("The body is not valid JSON.")]
     UnreadableJson,
+    /// WordPress would rewrite a name in it.
     #[error("A name in the request contains a tag, an entity or a percent-encoded byte.")]
     MarkupInField,
+    /// The body did not arrive in time.
     #[error("The request's body stopped arriving.")]
     SlowBody,
+    /// The body's framing is wrong.
     #[error("The request's body is malformed or incomplete.")]
     BrokenBody,
 }
 
 impl BadRequest {
+    /// The status that refuses it.
     pub fn status(self) -> StatusCode {
         match self {
             Self::BatchTooLarge | Self::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,

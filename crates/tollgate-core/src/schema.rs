@@ -44,6 +44,8 @@ macro_rules! Schema {
 
             #[derive(schemars::JsonSchema)]
             $(#[$($attribute)*])*
+            // A key is described where it is used, and not by its type.
+            #[schemars(description = "")]
             struct Twin $fields
 
             impl Twin {

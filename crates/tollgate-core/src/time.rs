@@ -7,9 +7,13 @@ use crate::text::deserialize_from_str;
 /// Milliseconds: a length of time, or a point on a timeline that never runs backwards.
 pub type Millis = u64;
 
+/// One second.
 pub const SECOND: Millis = 1000;
+/// One minute.
 pub const MINUTE: Millis = 60 * SECOND;
+/// One hour.
 pub const HOUR: Millis = 60 * MINUTE;
+/// One day.
 pub const DAY: Millis = 24 * HOUR;
 
 /// The longest [`Period`].
@@ -35,6 +39,7 @@ pub fn seconds(time: Millis) -> u64 {
 pub struct Period(pub Millis);
 
 impl Period {
+    /// The same length as a [`Duration`].
     pub fn duration(self) -> Duration {
         Duration::from_millis(self.0)
     }

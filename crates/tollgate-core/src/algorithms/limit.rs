@@ -9,6 +9,7 @@ use crate::{text::keyword_enum, time::Millis};
 pub const NEVER: Millis = Millis::MAX;
 
 keyword_enum! {
+    /// How a limit counts.
     #[derive(Default)]
     Algorithm {
         /// The window opens at the first request and refills whole when it ends.
@@ -23,8 +24,8 @@ keyword_enum! {
     }
 }
 
-/// What one client has spent against one limit. It leaves out the limit's size, so that a
-/// changed limit applies at once to the count so far.
+/// What one client has spent, kept without the limit's size so that a changed limit applies at
+/// once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counter {
     /// When the window opened; for a token bucket, when `used` was true.
@@ -36,32 +37,39 @@ pub struct Counter {
 }
 
 impl Counter {
+    /// Whether nothing is spent.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.used == 0 && self.previous == 0
     }
 }
 
-/// One rate under one algorithm. Every method but `advance` takes a counter advanced to `now`.
+/// One rate under one algorithm, whose methods take a counter that is [advanced](Self::advance) to
+/// `now`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limit {
+    /// How it counts.
     pub algorithm: Algorithm,
+    /// The requests that a window allows.
     pub amount: u32,
+    /// The length of the window.
     pub window: Millis,
     /// The most that can be spent at once: `amount`, or a token bucket's `burst`.
     pub capacity: u32,
 }
 
 impl Limit {
+    /// A limit whose capacity is its amount.
     pub fn new(algorithm: Algorithm, Rate { amount, window }: Rate) -> Self {
         Self { algorithm, amount, window, capacity: amount }
     }
 
+    /// The amount and the window.
     pub fn rate(&self) -> Rate {
         Rate { amount: self.amount, window: self.window }
     }
 
-    /// The same limit at another rate. A burst keeps its share of the amount.
+    /// The same limit at another rate, with a burst that keeps its share of the amount.
     pub fn at_rate(&self, Rate { amount, window }: Rate) -> Self {
         let capacity = (u64::from(self.capacity) * u64::from(amount)).div_ceil(self.amount.into());
         Self { amount, window, capacity: capacity.min(u32::MAX.into()) as u32, ..*self }
@@ -69,12 +77,12 @@ impl Limit {
 
     /// Whether every product in the arithmetic stays exact in a double, the only number that
     /// a Redis script has.
-    pub fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         let largest = u128::from(self.amount.max(self.capacity)) * u128::from(self.window);
         matches!(self.algorithm, Algorithm::Fixed | Algorithm::Lockout) || largest < 1 << 52
     }
 
-    /// The counter as it stands at `now`. A clock that went back gives nothing back.
+    /// The counter as it stands at `now`, which gives nothing back if the clock went back.
     #[inline(always)]
     pub fn advance(&self, counter: Counter, now: Millis) -> Counter {
         let elapsed = now.saturating_sub(counter.at);
@@ -107,6 +115,7 @@ impl Limit {
         }
     }
 
+    /// How many more requests fit.
     #[inline(always)]
     pub fn remaining(&self, counter: Counter, now: Millis) -> u32 {
         u64::from(self.capacity).saturating_sub(self.spent(counter, now)) as u32

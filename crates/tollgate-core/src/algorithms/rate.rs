@@ -10,11 +10,14 @@ use crate::{
 /// So many requests in so long: `5/min`, `5 per minute`, `20/10 min`, `10_000/h`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
+    /// The number of requests.
     pub amount: u32,
+    /// The time that they are spread over.
     pub window: Millis,
 }
 
 impl Rate {
+    /// The largest amount that a policy can have.
     pub const MAX_AMOUNT: u32 = 1_000_000_000;
 }
 

@@ -3,10 +3,11 @@
 use super::{Counter, Limit, NEVER};
 use crate::time::{Millis, seconds};
 
-/// The limit worth naming: on a refusal the one with the longest wait, on a success the one
-/// with the least left, and on a tie the one that resets later.
+/// Where a client stands against the limit of a rule that has the longest wait, or else the least
+/// left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Standing {
+    /// The request is over the limit.
     pub refused: bool,
     /// The counter is shared with strangers because the table is full.
     pub shared: bool,
@@ -49,7 +50,7 @@ impl Standing {
         at: 0,
     };
 
-    /// Judges a request of `cost` without spending anything. `counters` are advanced to `now`.
+    /// Judges a request of `cost` against counters that are advanced to `now`, and spends nothing.
     #[inline(always)]
     pub fn assess(
         counters: impl IntoIterator<Item = (Limit, Counter)>,
@@ -86,7 +87,7 @@ impl Standing {
 
     /// Whether this is the one to tell the client about, rather than `other`.
     #[inline(always)]
-    pub fn outranks(&self, other: &Self) -> bool {
+    pub(crate) fn outranks(&self, other: &Self) -> bool {
         if self.refused != other.refused {
             self.refused
         } else if self.refused || self.remaining == other.remaining {
@@ -96,12 +97,12 @@ impl Standing {
         }
     }
 
-    /// How long to wait, to the millisecond. `None` on a success, and when no wait is long enough.
+    /// How long to wait, or `None` on a success and when no wait is long enough.
     pub fn wait(&self) -> Option<std::time::Duration> {
         (self.refused && self.reset != NEVER).then(|| std::time::Duration::from_millis(self.reset))
     }
 
-    /// Whole seconds to wait. `None` on a success, and when no wait is long enough.
+    /// The [`wait`](Self::wait) in whole seconds.
     pub fn retry_after(&self) -> Option<u64> {
         (self.refused && self.reset != NEVER).then(|| seconds(self.reset).max(1))
     }

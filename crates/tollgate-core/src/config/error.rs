@@ -29,18 +29,18 @@ impl SettingError {
 
     /// A TOML syntax error. Text pasted from a page brings characters that only look right.
     pub(super) fn syntax(error: toml::de::Error, source: &str) -> Self {
-        let place = error.span().and_then(|span| {
+        let location = error.span().and_then(|span| {
             source.get(span.start..source.ceil_char_boundary(span.end.max(span.start + 1)))
         });
         let is_look_alike = |c: &char| !c.is_ascii() && (c.is_whitespace() || "“”‘’".contains(*c));
-        let mut mistake = Self::from(error);
-        if let Some(found) = place.unwrap_or_default().chars().find(is_look_alike) {
+        let mut error = Self::from(error);
+        if let Some(found) = location.unwrap_or_default().chars().find(is_look_alike) {
             let plain = if found.is_whitespace() { "space" } else { "quote" };
             let code = u32::from(found);
-            mistake.text =
+            error.text =
                 format!("U+{code:04X} only looks like a {plain}\ntype a plain {plain} here");
         }
-        mistake
+        error
     }
 
     pub(super) fn into_text(self) -> String {
@@ -157,13 +157,18 @@ impl From<toml::de::Error> for SettingError {
     }
 }
 
-/// A mistake in a policy file. It prints on one line; `{:#}` also quotes the place.
+/// An error in a policy file, which prints on one line, or with `{:#}` also quotes the file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PolicyError {
+    /// The file's name.
     pub file: String,
+    /// The line, from 1.
     pub line: Option<usize>,
+    /// The column in characters, from 1.
     pub column: Option<usize>,
+    /// What is wrong.
     pub message: String,
+    /// How to mend it.
     pub help: Option<String>,
     /// The line, and how many of its characters to underline.
     #[serde(skip)]
@@ -181,15 +186,15 @@ impl PolicyError {
 impl fmt::Display for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.file)?;
-        let place = self.line.zip(self.column);
-        if let Some((line, column)) = place {
+        let location = self.line.zip(self.column);
+        if let Some((line, column)) = location {
             write!(f, ":{line}:{column}")?;
         }
         write!(f, ": {}", self.message)?;
         if !f.alternate() {
             return self.help.iter().try_for_each(|help| write!(f, " ({help})"));
         }
-        if let Some(((line, column), (text, width))) = place.zip(self.excerpt.as_deref()) {
+        if let Some(((line, column), (text, width))) = location.zip(self.excerpt.as_deref()) {
             write!(f, "\n{line:>5} | {text}\n      |{:column$}{}", "", "^".repeat(*width))?;
         }
         self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))

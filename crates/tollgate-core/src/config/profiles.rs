@@ -13,13 +13,13 @@ pub(super) type Profiles<'a> = Vec<(String, DeTable<'a>)>;
 /// Takes the profiles out of the file.
 pub(super) fn take<'a>(file: &mut DeTable<'a>) -> Result<Profiles<'a>, SettingError> {
     let table = |value: &Spanned<DeValue<'a>>| {
-        let mistake = || {
+        let error = || {
             SettingError::at(
                 value,
                 "a profile is a table\nwrite [profile.NAME], then what it changes",
             )
         };
-        value.get_ref().as_table().cloned().ok_or_else(mistake)
+        value.get_ref().as_table().cloned().ok_or_else(error)
     };
     let Some(profiles) = file.remove("profile") else { return Ok(Vec::new()) };
     table(&profiles)?

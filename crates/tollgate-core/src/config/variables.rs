@@ -24,7 +24,7 @@ pub(super) fn expand(
                 let mut unset = Vec::new();
                 for (key, value) in table.iter_mut() {
                     match expand_value(value, environment, false) {
-                        Err(mistake) if mistake.is_unset_variable => unset.push(key.clone()),
+                        Err(error) if error.is_unset_variable => unset.push(key.clone()),
                         result => result?,
                     }
                 }
@@ -59,14 +59,14 @@ pub(super) fn expand_value(
     environment: &dyn Environment,
     may_be_unset: bool,
 ) -> Result<(), SettingError> {
-    let place = Spanned::new(value.span(), ());
+    let location = Spanned::new(value.span(), ());
     let nested = |value| expand_value(value, environment, may_be_unset);
     match value.get_mut() {
         DeValue::Table(table) => table.iter_mut().map(|(_, value)| value).try_for_each(nested),
         DeValue::Array(array) => array.iter_mut().try_for_each(nested),
         DeValue::String(text) if text.contains("${") => {
-            *text = match expand_text(text, environment, &place) {
-                Err(mistake) if mistake.is_unset_variable && may_be_unset => {
+            *text = match expand_text(text, environment, &location) {
+                Err(error) if error.is_unset_variable && may_be_unset => {
                     format!("{UNSET}{text}").into()
                 }
                 result => result?.into(),
@@ -80,7 +80,7 @@ pub(super) fn expand_value(
 fn expand_text(
     mut rest: &str,
     environment: &dyn Environment,
-    place: &Spanned<()>,
+    location: &Spanned<()>,
 ) -> Result<String, SettingError> {
     let mut expanded = String::new();
     while let Some((before, after)) = rest.split_once("${") {
@@ -92,7 +92,7 @@ fn expand_text(
         }
         let malformed = || {
             SettingError::at(
-                place,
+                location,
                 "`${` does not start a variable\nwrite ${NAME}, or $${ for the two characters",
             )
         };
@@ -106,9 +106,9 @@ fn expand_text(
         }
         let value = environment.variable(name).filter(|value| !value.is_empty());
         expanded.push_str(value.as_deref().or(default).ok_or_else(|| {
-            let mut mistake = SettingError::at(place, format!("the variable {name} is not set, or is empty\nset it in the environment: export {name}=…"));
-            mistake.is_unset_variable = true;
-            mistake
+            let mut error = SettingError::at(location, format!("the variable {name} is not set, or is empty\nset it in the environment: export {name}=…"));
+            error.is_unset_variable = true;
+            error
         })?);
         rest = after;
     }

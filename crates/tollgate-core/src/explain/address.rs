@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     Peer,
-    identity::{CF_CONNECTING_IP, Clients, Hop, Step, X_FORWARDED_FOR},
+    identity::{CF_CONNECTING_IP, Clients, Hop, WalkStep, X_FORWARDED_FOR},
 };
 
 const FORWARDED: &str = "X-Forwarded-For";
@@ -15,24 +15,31 @@ const CLOUDFLARE: &str = "CF-Connecting-IP";
 /// Of an entry that is no address, and may be anything.
 const LONGEST_SHOWN: usize = 64;
 
+/// How the client's address was found.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Derivation {
     /// `None` for a Unix-socket peer that forwarded no address.
     pub address: Option<IpAddr>,
     /// What it is counted under: the address, or its IPv6 prefix.
     pub key: String,
+    /// The hops, from the peer to the client.
     pub steps: Vec<AddressStep>,
 }
 
+/// One hop on the way to the client's address.
 #[derive(Clone, Debug, Serialize)]
 pub struct AddressStep {
     /// `peer`, or a header's name.
     pub source: &'static str,
+    /// The address, or what stood in place of one.
     pub value: String,
+    /// What the policy takes it for.
     pub meaning: &'static str,
 }
 
 impl Clients {
+    /// Explains what [`identify`](Self::identify) finds.
     pub fn derivation(&self, peer: Peer, headers: &HeaderMap) -> Derivation {
         let step = |source, value: String, meaning| AddressStep { source, value, meaning };
         let shown = |bytes: &[u8]| {
@@ -45,14 +52,16 @@ impl Clients {
         let mut steps = vec![step("peer", name, meaning(self.hop(peer)))];
         let client = self.walk(peer, headers, |next| {
             steps.push(match next {
-                Step::Forwarded(address, hop) => step(FORWARDED, address.to_string(), meaning(hop)),
-                Step::NoAddress(entry) => {
+                WalkStep::Forwarded(address, hop) => {
+                    step(FORWARDED, address.to_string(), meaning(hop))
+                }
+                WalkStep::NoAddress(entry) => {
                     step(FORWARDED, shown(entry), "no address, so the hop before it is the client")
                 }
-                Step::NamedByCloudflare(address) => {
+                WalkStep::NamedByCloudflare(address) => {
                     step(CLOUDFLARE, address.to_string(), "the client, as Cloudflare names it")
                 }
-                Step::BehindEdge(address) => {
+                WalkStep::BehindEdge(address) => {
                     step(FORWARDED, address.to_string(), "the client, as the edge's own peer")
                 }
             });

@@ -1,17 +1,18 @@
 //! What a policy makes of one request, and why, as if nobody had been counted yet.
 
 mod address;
-mod outcome;
+mod public_limits;
 mod rules;
-mod terms;
+mod simulation;
 
 use serde::Serialize;
 
+use self::simulation::Simulation;
 pub use self::{
     address::{AddressStep, Derivation},
-    outcome::{Charge, Rehearsal, Sample},
-    rules::{Fate, ReadingFates},
-    terms::{BanTerms, Example, PublicRoute, PublicRule, Terms},
+    public_limits::{Example, PublicBan, PublicLimits, PublicRoute, PublicRule},
+    rules::{ReadingFates, RuleExplanation},
+    simulation::{Charge, Sample},
 };
 use crate::{
     BadRequest, Policy, Request,
@@ -20,12 +21,17 @@ use crate::{
     time::Millis,
 };
 
-/// It holds no query, body or credential.
+/// What a policy makes of one request, without its query, body or credential.
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct Explanation {
+    /// How the client's address was found.
     pub client: Derivation,
+    /// The verified user.
     pub user: Option<String>,
+    /// Each way in which the origin may understand the request.
     pub readings: Vec<ReadingFates>,
+    /// The counters that it is charged to.
     pub charges: Vec<Charge>,
     /// What becomes of the request, in a sentence.
     pub outcome: String,
@@ -55,7 +61,7 @@ impl Policy {
         let mut explanation = Explanation {
             client: self.clients.derivation(request.peer, request.headers),
             user: user.map(str::to_owned),
-            readings: self.fates(request, &client, user.is_some()),
+            readings: self.explain_interpretations(request, &client, user.is_some()),
             charges: Vec::new(),
             outcome: String::new(),
             admitted: None,
@@ -72,22 +78,22 @@ impl Policy {
             }
         };
         if matched.checks.iter().any(|check| check.rule == self.preflight) {
-            explanation.readings.iter_mut().for_each(|reading| reading.rules.clear());
+            explanation.readings.iter_mut().for_each(|interpretation| interpretation.rules.clear());
         }
-        let rehearsal = self.rehearse(&matched, reply);
+        let simulation = self.simulate(&matched, reply);
         Explanation {
             charges: matched.checks.iter().map(|check| Charge::of(self, check)).collect(),
-            outcome: self.outcome(&matched, &rehearsal),
-            admitted: rehearsal.admitted,
-            first: rehearsal.first,
-            refusal: rehearsal.refusal,
+            outcome: self.summary(&matched, &simulation),
+            admitted: simulation.admitted,
+            first: simulation.first,
+            refusal: simulation.refusal,
             ..explanation
         }
     }
 
-    fn outcome(&self, matched: &RuleMatch, rehearsal: &Rehearsal) -> String {
+    fn summary(&self, matched: &RuleMatch, simulation: &Simulation) -> String {
         let is_preflight = matched.checks.iter().any(|check| check.rule == self.preflight);
-        match (rehearsal.admitted, matched.exempted_by) {
+        match (simulation.admitted, matched.exempted_by) {
             _ if self.mode == Mode::Off => "It passes: the policy's mode is off.".into(),
             _ if !self.limits(&matched.client) => {
                 "It passes uncounted: the address is in `clients.allow`.".into()

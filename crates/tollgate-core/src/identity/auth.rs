@@ -1,37 +1,54 @@
 //! The credentials that a policy accepts.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use http::{HeaderMap, HeaderName, header::AUTHORIZATION};
 use sha2::{Digest as _, Sha256};
 
 use super::{Client, Hop, Jwt, LONGEST_USER, Vouch};
 
+/// The name of a verified user.
 pub type UserId = Arc<str>;
 
 /// Stands in for a credential wherever one would otherwise be kept.
 pub type Digest = [u8; 32];
 
+/// The SHA-256 of a secret.
 pub fn digest(secret: &[u8]) -> Digest {
     Sha256::digest(secret).into()
 }
 
-#[derive(Clone, Debug)]
-pub struct ApiKeys {
+#[derive(Clone)]
+pub(crate) struct ApiKeys {
     pub(crate) header: HeaderName,
     pub(crate) users: HashMap<Digest, UserId>,
 }
 
-#[derive(Clone, Debug, Default)]
+/// How a request's user is found.
+#[derive(Clone, Default)]
 pub struct Auth {
+    /// How tokens are verified.
     pub jwt: Option<Jwt>,
     pub(crate) api_keys: Option<ApiKeys>,
     /// The header in which a trusted proxy names the user.
     pub proxy_header: Option<HeaderName>,
+    /// How the origin names the users of other credentials.
     pub vouch: Option<Vouch>,
 }
 
+/// Leaves out the digests of API keys, against which guesses could be tried.
+impl fmt::Debug for Auth {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Auth")
+            .field("jwt", &self.jwt)
+            .field("proxy_header", &self.proxy_header)
+            .field("vouch", &self.vouch)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Auth {
+    /// Whether any request can have a user.
     pub fn is_configured(&self) -> bool {
         self.jwt.is_some()
             || self.api_keys.is_some()
@@ -39,7 +56,7 @@ impl Auth {
             || self.vouch.is_some()
     }
 
-    /// The verified user, if any. `verify_token` checks a JWT, so that the caller can cache that work.
+    /// The verified user, where `verify_token` checks a JWT so that the caller can cache that work.
     pub fn user(
         &self,
         client: &Client,

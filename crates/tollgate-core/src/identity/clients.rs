@@ -8,13 +8,16 @@ use ipnet::IpNet;
 use super::Ranges;
 use crate::{Peer, identity::Key};
 
+/// The header in which each proxy adds its peer.
 pub static X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+/// The header in which Cloudflare names the client.
 pub static CF_CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting-ip");
 static CF_CONNECTING_IPV6: HeaderName = HeaderName::from_static("cf-connecting-ipv6");
 
 /// What the policy takes a hop for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hop {
+    /// Anyone who is not trusted to name the client.
     Stranger,
     /// One of the operator's own proxies.
     Proxy,
@@ -23,14 +26,16 @@ pub enum Hop {
 }
 
 /// One step of the walk from the peer to the client.
-pub(crate) enum Step<'a> {
+pub(crate) enum WalkStep<'a> {
     Forwarded(IpAddr, Hop),
     NoAddress(&'a [u8]),
     NamedByCloudflare(IpAddr),
     BehindEdge(IpAddr),
 }
 
+/// Where a request comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Client {
     /// `None` for a Unix-socket peer that forwarded no address.
     pub address: Option<IpAddr>,
@@ -42,6 +47,7 @@ pub struct Client {
     pub is_unlisted_proxy: bool,
 }
 
+/// How a client's address is found, and who is never limited or banned.
 #[derive(Clone, Debug)]
 pub struct Clients {
     pub(crate) proxies: Ranges,
@@ -66,7 +72,7 @@ impl Clients {
         &self,
         peer: Peer,
         headers: &'a HeaderMap,
-        mut note: impl FnMut(Step<'a>),
+        mut note: impl FnMut(WalkStep<'a>),
     ) -> Client {
         let mut address = match peer {
             Peer::Ip(address) => Some(address.to_canonical()),
@@ -90,25 +96,26 @@ impl Clients {
         while hop == Hop::Proxy {
             let Some(entry) = entries.next() else { break };
             let Some(next) = parse_address(entry) else {
-                note(Step::NoAddress(entry));
+                note(WalkStep::NoAddress(entry));
                 return found(address);
             };
             address = Some(next);
             hop = self.hop(Peer::Ip(next));
-            note(Step::Forwarded(next, hop));
+            note(WalkStep::Forwarded(next, hop));
         }
         if hop == Hop::Stranger || self.cloudflare.is_none() {
             return found(address);
         }
         // The walk stops at an edge: Workers come from inside its ranges, and forge what lies beyond.
         if let Some(visitor) = cloudflare_visitor(headers) {
-            note(Step::NamedByCloudflare(visitor));
+            note(WalkStep::NamedByCloudflare(visitor));
             return Client { named_by_cloudflare: true, ..found(Some(visitor)) };
         }
         let behind = entries.next().and_then(parse_address);
-        found(behind.inspect(|behind| note(Step::BehindEdge(*behind))).or(address))
+        found(behind.inspect(|behind| note(WalkStep::BehindEdge(*behind))).or(address))
     }
 
+    /// What the policy takes this peer for.
     #[inline(always)]
     pub fn hop(&self, peer: Peer) -> Hop {
         let Peer::Ip(address) = peer else {
@@ -123,25 +130,29 @@ impl Clients {
         }
     }
 
+    /// Whether `clients.allow` lists the address.
     #[inline(always)]
     pub fn is_allow_listed(&self, address: IpAddr) -> bool {
         self.allow.contains(address)
     }
 
+    /// Whether `clients.allow` lists anything.
     #[inline(always)]
     pub fn has_allow_list(&self) -> bool {
         !self.allow.is_empty()
     }
 
+    /// Whether no ban applies to the address.
     pub fn is_protected(&self, address: IpAddr) -> bool {
         self.protected.contains(address)
     }
 
-    /// The ranges that no ban applies to, at any layer. No two overlap.
+    /// The ranges that no ban applies to, of which no two overlap.
     pub fn protected(&self) -> impl Iterator<Item = IpNet> {
         self.protected.networks().map(|network| network.0)
     }
 
+    /// Whether no ban applies to any address of the range.
     pub fn protects_all_of(&self, network: IpNet) -> bool {
         self.is_protected(network.network())
             && self.protected().any(|range| range.contains(&network))

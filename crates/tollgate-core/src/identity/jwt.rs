@@ -1,5 +1,7 @@
 //! Verifying JSON Web Tokens against pinned algorithms.
 
+use std::fmt;
+
 use jsonwebtoken::{
     Algorithm, AlgorithmFamily, DecodingKey, Validation,
     jwk::{Jwk, PublicKeyUse},
@@ -13,16 +15,29 @@ use crate::time::{Millis, SECOND};
 /// A token used the moment it is issued must not fail on an issuer whose clock runs ahead.
 const ISSUER_SKEW: Millis = 30 * SECOND;
 
-#[derive(Clone, Debug, PartialEq)]
+/// How JSON Web Tokens are verified.
+#[derive(Clone, PartialEq)]
 pub struct Jwt {
     /// The configured secret or public key; empty with `jwks_url`.
     pub keys: JwtKeys,
+    /// Where the keys are published.
     pub jwks_url: Option<String>,
     /// When empty, each key's own algorithms.
     pub(crate) algorithms: Vec<Algorithm>,
     pub(crate) user_claim: String,
     pub(crate) issuers: Vec<String>,
     pub(crate) audiences: Vec<String>,
+}
+
+/// Leaves out `jwks_url`, which may hold a token.
+impl fmt::Debug for Jwt {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Jwt")
+            .field("keys", &self.keys)
+            .field("issuers", &self.issuers)
+            .field("audiences", &self.audiences)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Jwt {
@@ -81,6 +96,7 @@ impl Jwt {
     }
 }
 
+/// The keys that may have signed a token.
 #[derive(Clone, Default)]
 pub struct JwtKeys {
     keys: Vec<VerifyingKey>,

@@ -21,10 +21,11 @@ const LONGEST_IN_CLEAR: usize = 64;
 
 const INLINE: usize = 32;
 
+/// The bytes of a key that is no address.
 pub type KeyText = SmallVec<u8, INLINE>;
 
-/// The identity of one counter within a rule. Its printed form cannot break a line or a Redis key.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// The name of one counter within a rule, whose printed form cannot break a line or a Redis key.
+#[derive(Clone, PartialEq, Eq, Hash)]
 // With a narrower tag, copies are split at odd offsets, and stall.
 #[repr(u64)]
 pub enum Key {
@@ -32,13 +33,22 @@ pub enum Key {
     V4(u32),
     /// A network, high half first, and its prefix length.
     V6([u64; 2], u8),
+    /// Any other key, already escaped.
     Text(KeyText),
+}
+
+/// Shows the form for logs.
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Key").field(&self.masked()).finish()
+    }
 }
 
 impl Key {
     /// To be written over, as by [`set_user`](Self::set_user).
     pub const UNSET: Self = Self::V4(0);
 
+    /// The key of an address, or of its IPv6 prefix.
     #[inline(always)]
     pub fn address(address: IpAddr, ipv6_prefix: u8) -> Self {
         match address {
@@ -100,8 +110,8 @@ impl Key {
         self.with_each_part(without_secret)
     }
 
-    /// The same for logs. A digest is alike everywhere, so guesses at a password could be tried
-    /// against it: each is hashed again, under a secret that never leaves this process.
+    /// The form for logs, with each digest hashed under this process's secret so that no guess can
+    /// be tried against it.
     pub fn masked(&self) -> String {
         static SECRET: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         self.with_each_part(|part| {

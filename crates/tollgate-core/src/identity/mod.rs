@@ -9,8 +9,7 @@ mod ranges;
 mod token;
 mod vouch;
 
-pub use auth::{ApiKeys, Auth, Digest, UserId, digest};
-pub(crate) use clients::Step;
+pub use auth::{Auth, Digest, UserId, digest};
 pub use clients::{CF_CONNECTING_IP, Client, Clients, Hop, X_FORWARDED_FOR, parse_address};
 pub use jwt::{Jwt, JwtKeys};
 pub use key::{Key, KeyText};
@@ -20,3 +19,4 @@ pub use vouch::{
     LONGEST_USER, OriginIdentity, Vouch, X_TOLLGATE_EXPECTS, X_TOLLGATE_SPENT,
     X_TOLLGATE_SUSPENDED, X_TOLLGATE_USER, user_list,
 };
+pub(crate) use {auth::ApiKeys, clients::WalkStep};

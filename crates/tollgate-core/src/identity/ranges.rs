@@ -61,10 +61,12 @@ impl Ranges {
         v4.chain(v6).map(Network)
     }
 
+    /// Whether it holds no address.
     pub fn is_empty(&self) -> bool {
         self.v4.is_empty() && self.v6.is_empty()
     }
 
+    /// Whether one of the ranges holds the address.
     #[inline(always)]
     pub fn contains(&self, address: IpAddr) -> bool {
         fn search<T: Ord + Copy>(spans: &[(T, T)], point: T) -> bool {

@@ -1,4 +1,4 @@
-//! Credentials that only the origin can verify, and its word on whose they are.
+//! Credentials that only the origin can verify, and the users that it names for them.
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -18,30 +18,35 @@ pub static X_TOLLGATE_EXPECTS: HeaderName = HeaderName::from_static("x-tollgate-
 /// The longest user id, in bytes.
 pub const LONGEST_USER: usize = 256;
 
+/// The credentials whose user the origin names.
 #[derive(Clone, Debug)]
 pub struct Vouch {
     /// Names, or with a final `*` the starts of names.
     pub(crate) cookies: Vec<String>,
     /// Without these, WordPress takes a cookie's request for anonymous.
     pub(crate) has_nonce: bool,
-    /// How long the origin's word holds.
+    /// How long the user that the origin names is remembered.
     pub remember: Millis,
-    /// The position in `Policy::rules` of the allowance for unknown credentials.
+    /// The position in `RuleSet::rules` of the allowance for unknown credentials.
     pub allowance: usize,
 }
 
+/// What a response says of the user behind the request's credential.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OriginIdentity {
+    /// The origin names this user.
     User(UserId),
+    /// The origin says that the credential is nobody's.
     Nobody,
+    /// The response does not say.
     Silent,
     /// A cache may have made the response for somebody else.
     Cached,
 }
 
 impl Vouch {
-    /// Shows `piece` each part of the request's credential, and says whether it has one. An
-    /// `Authorization` that `is_verified` is no concern of the origin's unless a cookie comes too.
+    /// Shows `piece` each part of the credential that only the origin can verify, and says whether
+    /// there is one.
     pub fn credential(
         &self,
         request: &Request,
@@ -50,6 +55,7 @@ impl Vouch {
     ) -> bool {
         let lines = |name| request.headers.get_all(name).into_iter().map(|line| line.as_bytes());
         let has_cookie = self.login_cookies(request.headers).map(&mut piece).count() > 0;
+        // A verified `Authorization` is no concern of the origin unless a cookie comes too.
         if !has_cookie && is_verified {
             return false;
         }
@@ -107,6 +113,7 @@ pub fn user_list<'a>(users: impl IntoIterator<Item = &'a str>) -> Option<HeaderV
 }
 
 impl OriginIdentity {
+    /// Reads it from a response's headers.
     pub fn on(response: &HeaderMap) -> Self {
         if is_public(response) || response.get(header::AGE).is_some_and(|age| age != "0") {
             return Self::Cached;

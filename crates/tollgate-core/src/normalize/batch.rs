@@ -35,13 +35,13 @@ pub(super) fn is_batch_route(path: &[u8]) -> bool {
     next_is(b"batch") && next_is(b"v1") && parts.next().is_none()
 }
 
-pub(super) fn is_batch(reading: &Interpretation) -> bool {
-    reading.method == Method::POST && is_batch_route(&reading.path)
+pub(super) fn is_batch(interpretation: &Interpretation) -> bool {
+    interpretation.method == Method::POST && is_batch_route(&interpretation.path)
 }
 
 pub(super) fn add_entries(
     request: &Request,
-    readings: &mut Interpretations,
+    interpretations: &mut Interpretations,
 ) -> Result<(), BadRequest> {
     if request.body.len() > MAX_BYTES {
         return Err(BadRequest::BatchTooLarge);
@@ -64,7 +64,7 @@ pub(super) fn add_entries(
         let target = target.split('#').next().unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let (path, spelling) = wordpress::as_route(Cow::Owned(path.into()), Spelling::Exact);
-        readings.push(Interpretation {
+        interpretations.push(Interpretation {
             method,
             path,
             query: Cow::Owned(query.into()),

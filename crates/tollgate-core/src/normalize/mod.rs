@@ -1,5 +1,5 @@
-//! The ways in which an origin may understand a request. Every rule that any reading reaches is
-//! charged, so a spelling can only cost a client more.
+//! The ways in which an origin may understand a request. Every rule that any interpretation
+//! reaches is charged, so a spelling can only cost a client more.
 
 mod batch;
 mod bounds;
@@ -10,7 +10,7 @@ pub(crate) mod params;
 mod path;
 mod wordpress;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use http::Method;
 use smallvec::SmallVec;
@@ -20,44 +20,62 @@ pub(crate) use self::{
     bounds::{MAX_BYTES, MAX_VALUES, VALUE_MARGIN, push_distinct},
     methods::{SPRING_OVERRIDES, is_same_to_cgi},
 };
-use crate::{BadRequest, Request, text::keyword_enum};
+use crate::{BadRequest, Request, redact::redacted, text::keyword_enum};
 
 keyword_enum! {
     /// What the origin is built on, which decides how it reads a request.
     #[derive(Default)]
     Framework {
+        /// Any origin.
         #[default]
         Generic = "generic",
+        /// Spring, with its path parameters and `_method` field.
         Spring = "spring",
+        /// WordPress, with its REST routes and batches.
         WordPress = "wordpress",
     }
 }
 
-/// How far a reading is from what the client wrote.
+/// How far an interpretation is from what the client wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Spelling {
-    /// As an honest client writes it. Only this can be exempt.
+pub(crate) enum Spelling {
+    /// As an honest client writes it, which alone can be exempt.
     Exact,
+    /// As the origin may normalise it.
     Respelt,
     /// With its file extension taken off: reaches only rules that name the whole path.
     WithoutSuffix,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One way in which the origin may understand a request.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Interpretation<'a> {
+    /// The method that the origin would see.
     pub method: Method,
+    /// The path that the origin would see.
     pub path: Cow<'a, [u8]>,
+    /// The query that the origin would see.
     pub query: Cow<'a, [u8]>,
-    pub spelling: Spelling,
+    pub(crate) spelling: Spelling,
     /// A route of WordPress's REST API, rather than a path of its site.
-    pub is_rest: bool,
+    pub(crate) is_rest: bool,
     /// 0 for the request itself, else the position of a batch's entry, from 1.
-    pub entry: u16,
+    pub(crate) entry: u16,
     /// The body of a batch's entry, as JSON or a URL-encoded form.
-    pub entry_body: Option<Box<[u8]>>,
+    pub(crate) entry_body: Option<Box<[u8]>>,
 }
 
-pub type Interpretations<'a> = SmallVec<Interpretation<'a>, 1>;
+/// Leaves out the query and the body, which may hold credentials.
+impl fmt::Debug for Interpretation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Interpretation")
+            .field("method", &self.method)
+            .field("path", &redacted(&self.path))
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) type Interpretations<'a> = SmallVec<Interpretation<'a>, 1>;
 
 /// What must be done with a request's body for it to be counted faithfully.
 #[derive(Debug, Default)]
@@ -68,15 +86,15 @@ pub struct BodyUse {
     pub guard: Option<Box<FormGuard>>,
 }
 
-/// Fills `readings`. `base_path` has no trailing slash.
+/// Fills `interpretations`. `base_path` has no trailing slash.
 pub(crate) fn read<'a>(
     framework: Framework,
     base_path: &str,
     request: &Request<'a>,
-    readings: &mut Interpretations<'a>,
+    interpretations: &mut Interpretations<'a>,
 ) -> Result<(), BadRequest> {
     let raw = request.uri.path().as_bytes();
-    let reading = |(path, spelling)| Interpretation {
+    let interpretation = |(path, spelling)| Interpretation {
         method: methods::real(request),
         path,
         query: request.query().into(),
@@ -87,25 +105,29 @@ pub(crate) fn read<'a>(
     };
     match framework {
         Framework::Generic if path::is_plain(raw) => {
-            readings.push(reading((raw.into(), Spelling::Exact)))
+            interpretations.push(interpretation((raw.into(), Spelling::Exact)))
         }
         Framework::WordPress => {
             let (routes, pages) = wordpress::paths(request, base_path)?;
-            readings.extend(
-                routes.into_iter().map(|route| Interpretation { is_rest: true, ..reading(route) }),
+            interpretations.extend(
+                routes
+                    .into_iter()
+                    .map(|route| Interpretation { is_rest: true, ..interpretation(route) }),
             );
-            readings.extend(pages.into_iter().map(reading));
+            interpretations.extend(pages.into_iter().map(interpretation));
         }
-        _ => readings.extend(path::readings(raw, framework)?.into_iter().map(reading)),
+        _ => interpretations
+            .extend(path::interpretations(raw, framework)?.into_iter().map(interpretation)),
     }
-    let paths = readings.len();
+    let paths = interpretations.len();
     for method in methods::overrides(request, framework)? {
         for index in 0..paths {
-            readings.push(Interpretation { method: method.clone(), ..readings[index].clone() });
+            interpretations
+                .push(Interpretation { method: method.clone(), ..interpretations[index].clone() });
         }
     }
-    if framework == Framework::WordPress && readings.iter().any(batch::is_batch) {
-        batch::add_entries(request, readings)?;
+    if framework == Framework::WordPress && interpretations.iter().any(batch::is_batch) {
+        batch::add_entries(request, interpretations)?;
     }
     Ok(())
 }
@@ -122,9 +144,9 @@ pub(crate) fn wordpress_body_use(
     })
 }
 
-/// Whether WordPress may put this reading's status inside a successful response.
-pub(crate) fn hides_status(reading: &Interpretation) -> bool {
-    reading.entry > 0 || params::values(&reading.query, "_envelope").next().is_some()
+/// Whether WordPress may put this interpretation's status inside a successful response.
+pub(crate) fn hides_status(interpretation: &Interpretation) -> bool {
+    interpretation.entry > 0 || params::values(&interpretation.query, "_envelope").next().is_some()
 }
 
 /// A `_method` field is honoured within the preview, and refused after it.

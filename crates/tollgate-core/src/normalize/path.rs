@@ -11,7 +11,7 @@ use crate::BadRequest;
 pub(super) type PathInterpretation<'a> = (Cow<'a, [u8]>, Spelling);
 pub(super) type Paths<'a> = SmallVec<PathInterpretation<'a>, 2>;
 
-/// Servers differ on each of these, so every combination is a reading.
+/// Servers differ on each of these, so every combination is an interpretation.
 #[derive(Clone, Copy)]
 struct Dialect {
     /// `;name=value` is cut from each segment, before decoding.
@@ -31,7 +31,7 @@ enum Dots {
     ResolvedBeforeMerging,
 }
 
-pub(super) fn readings(raw: &[u8], framework: Framework) -> Result<Paths<'_>, BadRequest> {
+pub(super) fn interpretations(raw: &[u8], framework: Framework) -> Result<Paths<'_>, BadRequest> {
     let mut paths = if is_plain(raw) {
         SmallVec::from([(raw.into(), Spelling::Exact)])
     } else {

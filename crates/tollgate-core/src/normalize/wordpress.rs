@@ -26,7 +26,7 @@ pub(super) fn paths<'a>(
     base_path: &str,
 ) -> Result<(Paths<'a>, Paths<'a>), BadRequest> {
     let raw = request.uri.path().as_bytes();
-    let own_paths = path::readings(raw, Framework::WordPress)?;
+    let own_paths = path::interpretations(raw, Framework::WordPress)?;
     if own_paths[0].1 != Spelling::Exact || raw.contains(&b'%') {
         refuse_ambiguous_path_info(raw)?;
     }

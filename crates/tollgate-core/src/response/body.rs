@@ -6,11 +6,12 @@ use jiff::{Timestamp, fmt::temporal::DateTimePrinter};
 
 use super::{
     Message, ResponseContext,
-    message::{Facts, push_number},
+    message::{ExceededLimit, push_number},
 };
 use crate::{text::keyword_enum, time::SECOND};
 
 keyword_enum! {
+    /// The form of a refusal's body.
     #[derive(Default)]
     BodyStyle {
         /// RFC 9457.
@@ -25,7 +26,7 @@ keyword_enum! {
 
 #[derive(Clone, Copy)]
 pub(super) enum Problem<'a> {
-    OverLimit(&'a Message, Facts<'a>),
+    OverLimit(&'a Message, ExceededLimit<'a>),
     Other(StatusCode, &'a str),
 }
 
@@ -59,7 +60,7 @@ impl Json {
 
     fn message(&mut self, problem: Problem) -> &mut Self {
         match problem {
-            Problem::OverLimit(message, facts) => message.write(facts, &mut self.0),
+            Problem::OverLimit(message, exceeded) => message.write(exceeded, &mut self.0),
             Problem::Other(_, message) => return self.string(message),
         }
         self
@@ -80,7 +81,9 @@ impl BodyStyle {
         let status = problem.status();
         let reason = status.canonical_reason().unwrap_or("Error");
         let over_limit = match problem {
-            Problem::OverLimit(_, facts) => facts.retry_after.map(|wait| (facts.tier, wait)),
+            Problem::OverLimit(_, exceeded) => {
+                exceeded.retry_after.map(|wait| (exceeded.tier, wait))
+            }
             Problem::Other(..) => None,
         };
         let mut json = Json(Vec::with_capacity(256));

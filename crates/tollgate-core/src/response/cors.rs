@@ -8,7 +8,7 @@ use crate::text::deserialize_from_str;
 
 /// An entry of `response.cors_origins`, as a browser writes it in `Origin`, or `*`.
 #[derive(Clone, Debug)]
-pub struct CorsOrigin(String);
+pub(crate) struct CorsOrigin(String);
 
 impl FromStr for CorsOrigin {
     type Err = String;

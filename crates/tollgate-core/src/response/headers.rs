@@ -19,6 +19,7 @@ static X_REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining"
 static X_RESET: HeaderName = HeaderName::from_static("x-ratelimit-reset");
 
 keyword_enum! {
+    /// A style of quota header.
     HeaderStyle {
         /// `RateLimit` and `RateLimit-Policy`, from draft-ietf-httpapi-ratelimit-headers.
         Ietf = "ietf",
@@ -37,9 +38,9 @@ pub(crate) struct QuotaHeaders {
 }
 
 /// Builds the values of one response in one allocation.
-struct Values(BytesMut);
+struct HeaderBuffer(BytesMut);
 
-impl Values {
+impl HeaderBuffer {
     fn text(&mut self, text: &str) -> &mut Self {
         self.0.extend_from_slice(text.as_bytes());
         self
@@ -93,7 +94,7 @@ impl QuotaHeaders {
         let (tier, window) = policy.rules[check.rule].tier(check, standing);
         let reset = if standing.reset == NEVER { window } else { standing.reset };
         let reset_in = seconds(reset.saturating_sub(elapsed));
-        let mut values = Values(BytesMut::with_capacity(64));
+        let mut values = HeaderBuffer(BytesMut::with_capacity(64));
         if let Some(wait) = standing.retry_after() {
             headers.insert(header::RETRY_AFTER, values.number(wait).take());
         }
@@ -116,7 +117,12 @@ impl QuotaHeaders {
     }
 
     /// Every limit that the request was held to.
-    fn policies_of(&self, policy: &RuleSet, verdict: &Verdict, values: &mut Values) -> HeaderValue {
+    fn policies_of(
+        &self,
+        policy: &RuleSet,
+        verdict: &Verdict,
+        values: &mut HeaderBuffer,
+    ) -> HeaderValue {
         let describe = |check: &Check| match &check.own_limits {
             Some(limits) if !check.is_permit => description(&policy.rules[check.rule], limits),
             _ => self.policies[check.rule].clone(),

@@ -9,7 +9,7 @@ use crate::{
 
 /// What is known of a refusal. Rule and tier names need no escaping: the policy limits their letters.
 #[derive(Clone, Copy)]
-pub(super) struct Facts<'a> {
+pub(super) struct ExceededLimit<'a> {
     pub retry_after: Option<u64>,
     pub limit: u32,
     pub window: Millis,
@@ -29,7 +29,7 @@ enum Piece {
 }
 
 #[derive(Clone, Debug)]
-pub struct Message(Vec<Piece>);
+pub(crate) struct Message(Vec<Piece>);
 
 pub(super) fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
@@ -37,18 +37,18 @@ pub(super) fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
 
 impl Message {
     /// Writes the message as a JSON string.
-    pub(super) fn write(&self, facts: Facts, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, exceeded: ExceededLimit, out: &mut Vec<u8>) {
         out.push(b'"');
         for piece in &self.0 {
             match piece {
                 Piece::Text(text) => out.extend_from_slice(text.as_bytes()),
-                Piece::RetryAfter => push_number(out, facts.retry_after.unwrap_or_default()),
-                Piece::Limit => push_number(out, facts.limit),
+                Piece::RetryAfter => push_number(out, exceeded.retry_after.unwrap_or_default()),
+                Piece::Limit => push_number(out, exceeded.limit),
                 Piece::Window => {
-                    write!(out, "{}", Period(facts.window)).expect("writing to memory")
+                    write!(out, "{}", Period(exceeded.window)).expect("writing to memory")
                 }
-                Piece::Tier => out.extend_from_slice(facts.tier.as_bytes()),
-                Piece::Rule => out.extend_from_slice(facts.rule.as_bytes()),
+                Piece::Tier => out.extend_from_slice(exceeded.tier.as_bytes()),
+                Piece::Rule => out.extend_from_slice(exceeded.rule.as_bytes()),
             }
         }
         out.push(b'"');
@@ -66,13 +66,13 @@ impl FromStr for Message {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let names = ["retry_after", "limit", "window", "tier", "rule"];
-        let facts = [Piece::RetryAfter, Piece::Limit, Piece::Window, Piece::Tier, Piece::Rule];
+        let pieces = [Piece::RetryAfter, Piece::Limit, Piece::Window, Piece::Tier, Piece::Rule];
         let own = |piece| match piece {
             TemplatePiece::Text(text) => {
                 let quoted = serde_json::Value::from(text).to_string();
                 Piece::Text(quoted[1..quoted.len() - 1].to_owned())
             }
-            TemplatePiece::Placeholder(index) => facts[index].clone(),
+            TemplatePiece::Placeholder(index) => pieces[index].clone(),
         };
         let found = template(text, &names).map_err(|why| format!("the message has {why}"))?;
         Ok(Self(found.into_iter().map(own).collect()))

@@ -5,15 +5,22 @@ mod cors;
 mod headers;
 mod message;
 
+use std::fmt;
+
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 
-pub use self::{body::BodyStyle, cors::CorsOrigin, headers::HeaderStyle, message::Message};
-use self::{body::Problem, message::Facts};
-pub(crate) use self::{cors::Cors, headers::QuotaHeaders};
+pub use self::{body::BodyStyle, headers::HeaderStyle};
+use self::{body::Problem, message::ExceededLimit};
+pub(crate) use self::{
+    cors::{Cors, CorsOrigin},
+    headers::QuotaHeaders,
+    message::Message,
+};
 use crate::{
     Verdict,
     cache_control::is_public,
+    redact::redacted,
     rules::RuleSet,
     time::{Millis, seconds},
 };
@@ -38,13 +45,24 @@ pub(crate) struct Responder {
 }
 
 /// What a response needs to know of its request, which may be long gone to the origin.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct ResponseContext<'a> {
+    /// The request's path.
     pub path: &'a str,
     /// The request's `Origin` header.
     pub origin: Option<&'a HeaderValue>,
     /// When the request was decided.
     pub unix_time: Millis,
+}
+
+/// Hides a token in the path.
+impl fmt::Debug for ResponseContext<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("ResponseContext")
+            .field("path", &redacted(self.path.as_bytes()))
+            .field("unix_time", &self.unix_time)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Responder {
@@ -78,15 +96,15 @@ impl Responder {
         }
         let rule = &rules.rules[check.rule];
         let (tier, window) = rule.tier(check, standing);
-        let facts = Facts {
+        let exceeded = ExceededLimit {
             retry_after: standing.retry_after(),
             limit: standing.limit,
             window,
             tier,
             rule: &rule.name,
         };
-        let problem = match facts.retry_after {
-            Some(_) => Problem::OverLimit(&self.message, facts),
+        let problem = match exceeded.retry_after {
+            Some(_) => Problem::OverLimit(&self.message, exceeded),
             None => Problem::Other(StatusCode::TOO_MANY_REQUESTS, UNPAYABLE),
         };
         self.quota.write(rules, verdict, reply.unix_time, 0, &mut headers);

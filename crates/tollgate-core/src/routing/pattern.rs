@@ -39,7 +39,8 @@ pub(crate) enum Segment {
     Capture(String),
 }
 
-/// `GET|HEAD /a/{id}/*`. Letter case and empty segments do not matter, except to an exemption.
+/// A route such as `GET|HEAD /a/{id}/*`, where letter case and empty segments matter only to an
+/// exemption.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
     /// Empty for any method.
@@ -170,7 +171,7 @@ impl Pattern {
     }
 }
 
-/// Refuses what no reading of a path can hold, since its rule would never apply.
+/// Refuses what no interpretation of a path can hold, since its rule would never apply.
 fn decoded(segment: &str) -> Result<String, String> {
     match percent_decode_str(segment).decode_utf8().as_deref() {
         Ok("." | "..") => Err("a pattern cannot hold `.` or `..`".to_owned()),

@@ -9,11 +9,13 @@ use crate::{algorithms::Limit, identity::Key};
 pub struct Check {
     /// The position in [`RuleSet::rules`](super::RuleSet::rules).
     pub rule: usize,
+    /// What the request is counted under.
     pub key: Key,
+    /// What the request spends.
     pub cost: u32,
-    /// An account's own limits, in place of the rule's. Their windows and algorithm are the same.
+    /// An account's own limits, which have the windows and the algorithm of the rule's.
     pub own_limits: Option<Arc<[Limit]>>,
-    /// It asks for a place under `concurrency`, which is then its own limit.
+    /// Whether it asks for a permit under `concurrency`, which is then its own limit.
     pub is_permit: bool,
     /// Under `distinct`, what is charged beyond `cost` if it is new.
     pub values: Option<Arc<Values>>,
@@ -22,14 +24,15 @@ pub struct Check {
 /// The values that a request reads under a rule with `distinct`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Values {
-    /// For each value, the counter of its reads. The value is paid for when that leaves zero, and
-    /// paid back when it returns there, so a refund never frees what another request has read.
+    /// For each value a counter of its reads, so that it is paid back only when no other request
+    /// has read it.
     pub markers: Vec<Check>,
     /// What a new value costs.
     pub cost: u32,
 }
 
 impl Check {
+    /// A check against the rule's own limits.
     #[inline(always)]
     pub fn new(rule: usize, key: Key, cost: u32) -> Self {
         Self { rule, key, cost, own_limits: None, is_permit: false, values: None }
@@ -50,15 +53,17 @@ impl Check {
         Self { key: self.key.for_other_user(from, to), values, ..self.clone() }
     }
 
+    /// Whether both are charged to one counter.
     pub fn has_same_counter(&self, other: &Self) -> bool {
         self.rule == other.rule && self.key == other.key && self.is_permit == other.is_permit
     }
 
-    /// One of the places that a rule's `concurrency` gives a key.
+    /// A check for one of the permits that a rule's `concurrency` gives a key.
     pub fn permit(rule: usize, key: Key, limit: Arc<[Limit]>) -> Self {
         Self { is_permit: true, own_limits: Some(limit), ..Self::new(rule, key, 1) }
     }
 
+    /// The counters of the values that it reads under `distinct`.
     #[inline(always)]
     pub fn markers(&self) -> &[Self] {
         self.values.as_ref().map_or(&[], |values| &values.markers)

@@ -12,12 +12,19 @@ use crate::{
 /// One entry of a rule's `key`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum KeyPart {
+    /// The client's address.
     Ip,
+    /// The verified user.
     User,
+    /// One counter for everyone.
     Global,
+    /// The segment that the pattern gives this name.
     Path(String),
+    /// A parameter of the query.
     Query(String),
+    /// A header.
     Header(HeaderName),
+    /// A field of the body.
     Body(String),
 }
 

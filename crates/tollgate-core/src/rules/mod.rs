@@ -10,7 +10,7 @@ mod statuses;
 mod tiers;
 mod verdict;
 
-pub(crate) use self::matching::{Misfit, misfit};
+pub(crate) use self::matching::{Mismatch, mismatch};
 pub use self::{
     check::{Check, Values},
     key_part::KeyPart,

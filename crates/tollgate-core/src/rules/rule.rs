@@ -12,20 +12,25 @@ use crate::{
 };
 
 keyword_enum! {
-    /// From the most to the least strict.
+    /// Whether limits are applied, from the most to the least strict.
     #[derive(Default, PartialOrd, Ord)]
     Mode {
+        /// Refuse what is over a limit.
         #[default]
         Enforce = "enforce",
         /// Count and log, but refuse nobody.
         Shadow = "shadow",
+        /// Count nothing.
         Off = "off",
     }
 }
 
 keyword_enum! {
+    /// The requests that a rule is for.
     When {
+        /// Those with a user.
         Authenticated = "authenticated",
+        /// Those without one.
         Anonymous = "anonymous",
     }
 }
@@ -37,7 +42,9 @@ keyword_enum! {
         /// Carry on from the last counts that this instance saw.
         #[default]
         Local = "local",
+        /// Let requests through uncounted.
         Allow = "allow",
+        /// Answer 503.
         Refuse = "refuse",
     }
 }
@@ -45,44 +52,56 @@ keyword_enum! {
 /// The most limits that one rule can have.
 pub const MAX_TIERS: usize = 8;
 
+/// One `[[rule]]`, checked and ready to apply.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Rule {
+    /// The name that its counters are kept under.
     pub name: String,
+    /// The routes that it applies to.
     pub patterns: Vec<Pattern>,
     /// Empty for any host.
     pub hosts: Vec<HostPattern>,
+    /// Whether it is only for users, or only for requests without one.
     pub when: Option<When>,
+    /// What it counts by.
     pub key: Vec<KeyPart>,
     /// Empty for an exemption, and for a rule with `concurrency` alone.
     pub limits: Vec<Limit>,
     /// The name of each limit.
     pub tiers: Vec<String>,
+    /// What one request spends.
     pub cost: u32,
     /// Later rules apply too.
     pub continues: bool,
     /// The laxer of the rule's own mode and the policy's.
     pub mode: Mode,
+    /// What it does while the shared store is down.
     pub on_failure: OnFailure,
     /// A refusal counts toward a ban.
     pub strikes: bool,
     /// The origin's answers that give the charge back.
     pub refund_on: Statuses,
+    /// The cap on requests in flight.
     pub concurrency: Option<Concurrency>,
+    /// What it counts different values of, in place of requests.
     pub distinct: Option<Distinct>,
 }
 
 /// A cap on the requests of one key that are in flight.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Concurrency {
     /// The cap as one fixed limit, whose window is the wait that a refused client is told.
     pub limit: Arc<[Limit]>,
     /// Its name in responses and logs.
     pub tier: String,
-    /// A refusal for want of a place counts toward a ban.
+    /// Whether a refusal because too many requests are in flight counts toward a ban.
     pub strikes: bool,
 }
 
 impl Concurrency {
+    /// The most requests in flight.
     pub fn most(&self) -> u32 {
         self.limit[0].amount
     }
@@ -91,6 +110,7 @@ impl Concurrency {
 /// The rule's limits count different values of these parts.
 #[derive(Clone, Debug)]
 pub struct Distinct {
+    /// The parts of a request that make up one value.
     pub parts: Vec<KeyPart>,
     /// How many earlier rules have the option.
     pub(crate) rank: usize,
@@ -106,6 +126,7 @@ impl Rule {
         }
     }
 
+    /// Whether it counts nothing.
     pub fn is_exempt(&self) -> bool {
         self.limits.is_empty() && self.concurrency.is_none()
     }
@@ -152,7 +173,7 @@ impl Rule {
     }
 
     /// Whether a refusal by this check counts toward a ban.
-    pub fn strikes_for(&self, check: &Check) -> bool {
+    pub(crate) fn strikes_for(&self, check: &Check) -> bool {
         self.concurrency_of(check).map_or(self.strikes, |concurrency| concurrency.strikes)
     }
 

@@ -15,10 +15,12 @@ use serde::{
 pub struct Statuses(Vec<RangeInclusive<u16>>);
 
 impl Statuses {
+    /// Whether it holds no status.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether it holds this status.
     pub fn contains(&self, status: StatusCode) -> bool {
         self.0.iter().any(|range| range.contains(&status.as_u16()))
     }

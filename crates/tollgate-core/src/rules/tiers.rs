@@ -19,8 +19,8 @@ impl Rule {
         self.key.contains(&KeyPart::User)
     }
 
-    /// This rule's limits with the rates that `own` gives for its tiers, if it gives any. The
-    /// windows stay, so that the count so far does.
+    /// This rule's limits in their own windows at the rates that `own` gives for its tiers, if it
+    /// gives any.
     pub fn limits_with(&self, own: impl Fn(&str) -> Option<Rate>) -> Option<Arc<[Limit]>> {
         let limit = |(tier, limit): (&String, &Limit)| {
             let Some(rate) = own(tier) else { return *limit };
@@ -48,7 +48,7 @@ impl RuleSet {
         self.own_rules().iter().flat_map(tiers_of)
     }
 
-    /// Whether an account can be given this rate. The error says why not.
+    /// Refuses a rate that an account cannot be given.
     pub fn check_account_tier(&self, tier: &str, rate: Rate) -> Result<(), String> {
         self.check_own_tier(
             self.tiers().filter(|(rule, ..)| rule.is_per_account()),
@@ -58,7 +58,7 @@ impl RuleSet {
         )
     }
 
-    /// The same, for an address.
+    /// Refuses a rate that an address cannot be given.
     pub fn check_address_tier(&self, tier: &str, rate: Rate) -> Result<(), String> {
         let counts_it = |rule: &&Rule| {
             rule.key.contains(&KeyPart::Ip)

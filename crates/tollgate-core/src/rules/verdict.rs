@@ -15,9 +15,10 @@ use crate::{
     time::Millis,
 };
 
-/// One for each check of a plan, in its order.
+/// One standing for each check of a rule match, in its order.
 pub type Standings = SmallVec<Standing, 1>;
 
+/// Whether a request may pass, and where its client stands.
 #[derive(Clone, Debug)]
 pub struct Verdict {
     pub(crate) matched: RuleMatch,
@@ -29,6 +30,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// Adds up a store's answers to the checks.
     pub fn new(policy: &RuleSet, matched: RuleMatch, standings: Standings) -> Self {
         let named = named(policy, &matched, &standings);
         Self { matched, standings, named, ban: None, suspended: false }
@@ -40,10 +42,12 @@ impl Verdict {
         Self::uncounted(RuleMatch::empty(client, None))
     }
 
+    /// The verdict on a banned address.
     pub fn banned(client: Client, time_left: Millis) -> Self {
         Self { ban: Some(time_left), ..Self::undecided(client) }
     }
 
+    /// The verdict on a suspended account.
     pub fn suspended(client: Client, user: UserId) -> Self {
         Self { suspended: true, ..Self::uncounted(RuleMatch::empty(client, Some(user))) }
     }
@@ -71,7 +75,7 @@ impl Verdict {
         &self.standings
     }
 
-    /// How much longer the client is banned for. Nothing was counted.
+    /// How much longer the client is banned for, in which case nothing was counted.
     #[inline]
     pub fn ban(&self) -> Option<Millis> {
         self.ban
@@ -123,10 +127,12 @@ impl Verdict {
             || self.named().is_some_and(|(_, standing)| standing.refused)
     }
 
+    /// The check that the client is told about.
     pub fn named(&self) -> Option<(&Check, &Standing)> {
         self.named.map(|index| (&self.matched.checks[index], &self.standings[index]))
     }
 
+    /// Each check with the store's answer.
     pub fn checks(&self) -> impl Iterator<Item = (&Check, &Standing)> {
         self.matched.checks.iter().zip(&self.standings)
     }
@@ -134,7 +140,7 @@ impl Verdict {
 
 #[inline]
 fn named(policy: &RuleSet, matched: &RuleMatch, standings: &[Standing]) -> Option<usize> {
-    // Free places say nothing of how fast a client may go, so a quota comes before them.
+    // Free permits say nothing of how fast a client may go, so a quota comes before them.
     let is_free_permit =
         |index: usize| matched.checks[index].is_permit && !standings[index].refused;
     let outranks = |next: usize, best: usize| match (is_free_permit(next), is_free_permit(best)) {
@@ -156,6 +162,7 @@ pub struct AllOrNothing {
 }
 
 impl AllOrNothing {
+    /// Takes in the standing of one check, under its rule's mode.
     #[inline]
     pub fn note(&mut self, mode: Mode, standing: &Standing) {
         self.refused |= standing.refused && mode == Mode::Enforce;

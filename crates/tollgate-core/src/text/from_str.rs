@@ -68,6 +68,7 @@ macro_rules! keyword_enum {
 pub(crate) use deserialize_from_str;
 pub(crate) use keyword_enum;
 
+#[derive(Debug)]
 #[doc(hidden)]
 pub struct FromStrVisitor<T>(&'static str, PhantomData<T>);
 

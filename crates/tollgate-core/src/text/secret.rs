@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 pub struct Secret(String);
 
 impl Secret {
+    /// The text itself.
     pub fn reveal(&self) -> &str {
         &self.0
     }

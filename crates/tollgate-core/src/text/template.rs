@@ -2,13 +2,16 @@
 
 use super::suggest;
 
+/// One piece of a text with placeholders.
+#[derive(Debug)]
 pub enum TemplatePiece<'a> {
+    /// Text that stands as it is.
     Text(&'a str),
     /// Its position among the known names.
     Placeholder(usize),
 }
 
-/// Splits a text at each `{name}`. The error reads on from "the text has".
+/// Splits a text at each `{name}`, with an error that reads on from "the text has".
 pub fn template<'a>(mut rest: &'a str, names: &[&str]) -> Result<Vec<TemplatePiece<'a>>, String> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = rest.split_once('{') {

@@ -6,10 +6,10 @@ use super::Fingerprint;
 use crate::{Request, identity::Client, rules::RuleSet};
 
 impl RuleSet {
-    /// Tells one login from another by 32 bits of its token or cookies. A password or an API key
-    /// is not hashed, since it may be guessable and has no login: the client's address stands in.
-    /// `has_token` says that `Authorization` was verified as a JWT.
+    /// Tells logins apart by 32 bits of the cookies and of a verified token, or else of the
+    /// address.
     pub fn login(&self, request: &Request, client: &Client, has_token: bool) -> u32 {
+        // A password or an API key is not hashed: it may be guessable, and has no login.
         let mut login = Fingerprint::default();
         if has_token && let Some(token) = request.headers.get(header::AUTHORIZATION) {
             login.add(token.as_bytes());

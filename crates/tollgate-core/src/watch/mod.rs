@@ -15,47 +15,75 @@ use crate::{
     time::Millis,
 };
 
+/// The watches of a policy.
 #[derive(Clone, Debug, Default)]
 pub struct Watches {
     all: Vec<Watch>,
     router: Router,
 }
 
+/// One `[[watch]]`, checked and ready to apply.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Watch {
+    /// The name that its cases and counts are kept under.
     pub name: String,
+    /// The routes that it looks at.
     pub patterns: Vec<Pattern>,
-    /// A walk has two, and the other kinds one. Passing any of them opens a case.
+    /// What it counts, any of which opens a case past its threshold.
     pub gauges: Vec<Gauge>,
     /// Accounts that it leaves alone.
     pub except: Vec<String>,
     /// False unless the policy is enforced.
     pub suspends: bool,
+    /// Where its cases are posted.
     pub webhook: Option<Webhook>,
 }
 
+/// Where a watch posts its cases.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Webhook {
+    /// The address, which may hold a token.
     pub url: Secret,
+    /// The key that signs each post.
     pub signing_key: Option<Secret>,
 }
 
 /// One number that a watch keeps for each account.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Gauge {
     /// The same on every instance and after a reload, as long as it counts the same thing.
     pub id: u64,
+    /// What it counts.
     pub measure: Measure,
-    /// The most that opens no case. For [`Measure::Requests`], whatever the account declared.
+    /// The most that opens no case, whatever the account declared.
     pub threshold: Rate,
 }
 
+/// What a watch can count.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Measure {
-    Requests { factor: f64, default_peak: u32 },
+    /// Requests, against the account's hourly peak.
+    Requests {
+        /// How many times its peak an account may reach.
+        factor: f64,
+        /// The peak of an account that declared none.
+        default_peak: u32,
+    },
+    /// Different ids.
     Ids,
-    Pages { parameters: Vec<String> },
-    ReadsAfterLogin { soon: Millis },
+    /// Different pages.
+    Pages {
+        /// The parameters that name a page.
+        parameters: Vec<String>,
+    },
+    /// Requests soon after a login.
+    ReadsAfterLogin {
+        /// How long after the login they count.
+        soon: Millis,
+    },
 }
 
 impl Watches {
@@ -64,14 +92,17 @@ impl Watches {
         Self { all, router }
     }
 
+    /// Every watch, in the file's order.
     pub fn all(&self) -> &[Watch] {
         &self.all
     }
 
+    /// The watch of this name.
     pub fn named(&self, name: &str) -> Option<&Watch> {
         self.all.iter().find(|watch| watch.name == name)
     }
 
+    /// The count that has this id.
     pub fn gauge(&self, id: u64) -> Option<&Gauge> {
         self.gauges().find(|gauge| gauge.id == id)
     }

@@ -13,40 +13,45 @@ use crate::{
     rules::RuleSet,
 };
 
-/// One reading of a request, as one gauge counts it.
+/// One interpretation of a request, as one gauge counts it.
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct Sighting<'a> {
+    /// The count that it adds to.
     pub gauge: &'a Gauge,
-    /// Stands for the id or page that was read. `None` counts as new every time.
+    /// A hash of the id or page that was read, or `None` for what counts as new every time.
     pub item: Option<u64>,
+    /// How the origin may understand the request.
     pub reading: &'a Interpretation<'a>,
 }
 
 impl Watches {
-    /// Shows `see` what the request adds to each gauge. Its readings count once between them,
-    /// unless they name different items; a batch's entries add up.
+    /// Shows `see` what the request adds to each gauge. Its interpretations count once between
+    /// them, unless they name different items; a batch's entries add up.
     pub(crate) fn sightings(
         &self,
         rules: &RuleSet,
         request: &Request,
         mut see: impl FnMut(Sighting),
     ) {
-        let mut readings = Interpretations::new();
+        let mut interpretations = Interpretations::new();
         // Only shadow mode lets an unreadable request through. What was read of it still counts.
-        let _ = normalize::read(rules.framework, &rules.base_path, request, &mut readings);
+        let _ = normalize::read(rules.framework, &rules.base_path, request, &mut interpretations);
         let mut seen = SmallVec::<(u64, u16, Option<u64>), 4>::new();
-        for reading in &readings {
+        for interpretation in &interpretations {
             // WordPress prefers a JSON body's `id` or `page` to the URL's, even on a GET.
             let is_opaque = rules.framework == Framework::WordPress
-                && reading.method.is_safe()
+                && interpretation.method.is_safe()
                 && (request.has_body || announces_body(request.headers));
             let mut routes = Routes::new();
-            self.router.find_routes(&reading.path, &mut routes);
+            self.router.find_routes(&interpretation.path, &mut routes);
             for route in routes {
                 let watch = &self.all[route.rule as usize];
                 let pattern = &watch.patterns[route.pattern as usize];
-                if !pattern.accepts(&reading.method)
-                    || pattern.is_rest_only && !reading.is_rest
-                    || reading.spelling == Spelling::WithoutSuffix && !pattern.ends_in_literal()
+                if !pattern.accepts(&interpretation.method)
+                    || pattern.is_rest_only && !interpretation.is_rest
+                    || interpretation.spelling == Spelling::WithoutSuffix
+                        && !pattern.ends_in_literal()
                 {
                     continue;
                 }
@@ -56,14 +61,14 @@ impl Watches {
                         Measure::Requests { .. } | Measure::ReadsAfterLogin { .. } => Some(None),
                         Measure::Ids if is_opaque => names_one.then_some(None),
                         Measure::Pages { .. } if is_opaque => (!names_one).then_some(None),
-                        Measure::Ids => id(rules.framework, pattern, reading).map(Some),
-                        Measure::Pages { parameters } => page(parameters, reading).map(Some),
+                        Measure::Ids => id(rules.framework, pattern, interpretation).map(Some),
+                        Measure::Pages { parameters } => page(parameters, interpretation).map(Some),
                     };
                     if let Some(item) = item
-                        && !seen.contains(&(gauge.id, reading.entry, item))
+                        && !seen.contains(&(gauge.id, interpretation.entry, item))
                     {
-                        seen.push((gauge.id, reading.entry, item));
-                        see(Sighting { gauge, item, reading });
+                        seen.push((gauge.id, interpretation.entry, item));
+                        see(Sighting { gauge, item, reading: interpretation });
                     }
                 }
             }
@@ -72,20 +77,20 @@ impl Watches {
 }
 
 /// All the values that the origin could take for the id, so that no decoy hides the real one.
-fn id(framework: Framework, pattern: &Pattern, reading: &Interpretation) -> Option<u64> {
+fn id(framework: Framework, pattern: &Pattern, interpretation: &Interpretation) -> Option<u64> {
     let mut id = Fingerprint::default();
     for (position, name) in pattern.captures() {
-        id.add_value(segments(&reading.path).nth(position).unwrap_or_default());
+        id.add_value(segments(&interpretation.path).nth(position).unwrap_or_default());
         if framework == Framework::WordPress {
-            params::values(&reading.query, name).for_each(|value| id.add_value(&value));
+            params::values(&interpretation.query, name).for_each(|value| id.add_value(&value));
         }
     }
     id.finish()
 }
 
-fn page(parameters: &[String], reading: &Interpretation) -> Option<u64> {
+fn page(parameters: &[String], interpretation: &Interpretation) -> Option<u64> {
     let mut page = Fingerprint::default();
-    for (name, value) in params::pairs(&reading.query) {
+    for (name, value) in params::pairs(&interpretation.query) {
         let name = params::decode(name);
         if parameters.iter().any(|wanted| params::is_named(&name, wanted)) {
             page.add_value(&params::decode(value));

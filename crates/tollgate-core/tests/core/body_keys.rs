@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use tollgate_core::{BadRequest, Policy, Request};
 
-use crate::support::{CLIENT, head, peer, plan_from, policy, rule, seeded};
+use crate::support::{CLIENT, head, peer, policy, rule, rule_match_from, seeded};
 
 const JSON: &str = "POST /login\nContent-Type: application/json";
 const FORM: &str = "POST /login\nContent-Type: application/x-www-form-urlencoded";
@@ -15,8 +15,8 @@ fn keyed(framework: &str, key: &str) -> Policy {
 }
 
 fn keys(policy: &Policy, request: &str, body: &str) -> Result<Vec<String>, BadRequest> {
-    let plan = plan_from(policy, CLIENT, request, body)?;
-    Ok(plan.checks.iter().map(|check| check.key.to_string()).collect())
+    let rule_match = rule_match_from(policy, CLIENT, request, body)?;
+    Ok(rule_match.checks.iter().map(|check| check.key.to_string()).collect())
 }
 
 fn part(name: &str, value: &str) -> String {

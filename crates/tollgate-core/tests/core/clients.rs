@@ -1,6 +1,6 @@
 use tollgate_core::{Policy, identity::parse_address};
 
-use crate::support::{ANY_RULE, World, head, peer, plan_from, policy};
+use crate::support::{ANY_RULE, World, head, peer, policy, rule_match_from};
 
 const EDGE: &str = "173.245.48.1";
 
@@ -117,7 +117,11 @@ fn the_allow_list_covers_exactly_its_clients() {
         ("192.0.2.16", "GET /\nX-Forwarded-For: 192.0.2.15", 1),
         ("192.0.2.1", "GET /\nX-Forwarded-For: 192.0.2.16", 1),
     ] {
-        assert_eq!(plan_from(&policy, from, request, "").unwrap().checks.len(), checks, "{from}");
+        assert_eq!(
+            rule_match_from(&policy, from, request, "").unwrap().checks.len(),
+            checks,
+            "{from}"
+        );
     }
 }
 
@@ -127,9 +131,9 @@ fn an_unlisted_proxy_on_a_private_network_earns_no_strikes() {
 
     let policy = crate::support::policy(crate::support::ANY_RULE);
     let earns_one = |peer, request| {
-        let plan = crate::support::plan_from(&policy, peer, request, "").unwrap();
+        let rule_match = crate::support::rule_match_from(&policy, peer, request, "").unwrap();
         let refused = Standing { refused: true, ..Standing::default() };
-        Verdict::new(&policy, plan, [refused].into()).strike(&policy).is_some()
+        Verdict::new(&policy, rule_match, [refused].into()).strike(&policy).is_some()
     };
     let forwarded = "GET /\nX-Forwarded-For: 198.51.100.1";
     assert!(!earns_one("10.0.0.5", forwarded));

@@ -108,7 +108,7 @@ proptest! {
         user in proptest::option::of(Just("ann")),
     ) {
         let explanation = explain(&site(), &format!("{method} http://{host}{path}{query}"), "1.1.1.1", &[], user);
-        let fates = explanation.readings.iter().flat_map(|reading| &reading.rules);
+        let fates = explanation.readings.iter().flat_map(|interpretation| &interpretation.rules);
         let said = fates.filter(|fate| fate.applies && fate.rule != "health").map(|fate| &fate.rule);
         let charged = explanation.charges.iter().map(|charge| &charge.rule);
         prop_assert_eq!(said.collect::<std::collections::BTreeSet<_>>(), charged.collect());

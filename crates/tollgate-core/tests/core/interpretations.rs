@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use tollgate_core::{BadRequest, Policy};
 
 use crate::support::{
-    ANY_RULE, CLIENT, assert_charges, names, plan, plan_from, policy, rule, seeded,
+    ANY_RULE, CLIENT, assert_charges, names, policy, rule, rule_match, rule_match_from, seeded,
 };
 
 fn site(framework: &str) -> Policy {
@@ -30,7 +30,7 @@ fn every_spelling_of_a_path_is_charged_to_its_rule() {
             "/auth//../login",
             "http://other.test/auth/login",
         ] {
-            let charged = names(&policy, &plan(&policy, &format!("POST {target}")).unwrap());
+            let charged = names(&policy, &rule_match(&policy, &format!("POST {target}")).unwrap());
             assert!(
                 ["login", "login all"].contains(&charged.as_str()),
                 "{framework} {target}: {charged}"
@@ -88,15 +88,19 @@ fn spring_lets_only_a_post_become_a_put_patch_or_delete() {
             "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--",
         ),
     ] {
-        let plan =
-            plan_from(&policy, CLIENT, &format!("POST /item\nContent-Type: {media_type}"), body);
-        assert_eq!(names(&policy, &plan.unwrap()), "remove all");
+        let rule_match = rule_match_from(
+            &policy,
+            CLIENT,
+            &format!("POST /item\nContent-Type: {media_type}"),
+            body,
+        );
+        assert_eq!(names(&policy, &rule_match.unwrap()), "remove all");
     }
 }
 
 #[test]
 fn a_read_with_an_override_is_not_safe_to_send_twice() {
-    let is_safe = |request| plan(&site("generic"), request).unwrap().is_safe;
+    let is_safe = |request| rule_match(&site("generic"), request).unwrap().is_safe;
     assert_eq!(["GET /a", "PUT /a", "GET /a?_method=POST"].map(is_safe), [true, false, false]);
 }
 
@@ -106,7 +110,7 @@ fn a_nul_is_refused_only_when_the_policy_is_enforced() {
         [("enforce", Some(BadRequest::NulInPath)), ("shadow", None), ("off", None)]
     {
         assert_eq!(
-            plan(&policy(&format!("mode = '{mode}'\n{ANY_RULE}")), "GET /a%00").err(),
+            rule_match(&policy(&format!("mode = '{mode}'\n{ANY_RULE}")), "GET /a%00").err(),
             expected
         );
     }
@@ -121,8 +125,8 @@ proptest! {
         target in r"/(/|\.|\.\.|;|%2f|%5c|%2e|%0a|%|%ff|a|wp-json|index\.php|\?|rest_route=|&){0,12}",
     ) {
         let policy = policy(&format!("api.framework = '{framework}'\n{ANY_RULE}"));
-        match plan(&policy, &format!("GET {target}")) {
-            Ok(plan) => prop_assert_eq!(names(&policy, &plan), "all"),
+        match rule_match(&policy, &format!("GET {target}")) {
+            Ok(rule_match) => prop_assert_eq!(names(&policy, &rule_match), "all"),
             Err(why) => prop_assert_ne!(why, BadRequest::NulInPath),
         }
     }

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use tollgate_core::{BadRequest, Policy, rules::Key};
 
-use crate::support::{CLIENT, plan, policy, seeded};
+use crate::support::{CLIENT, policy, rule_match, seeded};
 
 fn keyed(key: &str) -> Policy {
     policy(&format!(
@@ -11,7 +11,7 @@ fn keyed(key: &str) -> Policy {
 }
 
 fn keys(policy: &Policy, request: &str) -> Vec<String> {
-    plan(policy, request).unwrap().checks.iter().map(|check| check.key.to_string()).collect()
+    rule_match(policy, request).unwrap().checks.iter().map(|check| check.key.to_string()).collect()
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn the_address_stands_in_for_a_missing_or_empty_part() {
 fn two_credentials_are_a_bad_request_and_one_sent_twice_is_not() {
     let policy = keyed("'user'");
     assert_eq!(keys(&policy, "GET /\nX-API-Key: k1\nX-API-Key: k1"), ["user=ann"]);
-    let two = plan(&policy, "GET /\nX-API-Key: k1\nX-API-Key: k2");
+    let two = rule_match(&policy, "GET /\nX-API-Key: k1\nX-API-Key: k2");
     assert_eq!(two.err(), Some(BadRequest::RepeatedCredential));
 }
 
@@ -71,7 +71,7 @@ fn more_than_sixteen_values_are_refused() {
     let request =
         |count| format!("GET /?{}", (0..count).map(|n| format!("q={n}&")).collect::<String>());
     assert_eq!(keys(&policy, &request(16)).len(), 16);
-    assert_eq!(plan(&policy, &request(17)).err(), Some(BadRequest::TooManyInterpretations));
+    assert_eq!(rule_match(&policy, &request(17)).err(), Some(BadRequest::TooManyInterpretations));
 }
 
 #[test]
@@ -114,7 +114,8 @@ fn an_id_too_long_for_an_account_names_no_user() {
     let rule = crate::support::rule("a", "/*", "key = 'user'");
     let settings = format!("clients.trusted_proxies = ['{CLIENT}']\nauth.proxy.header = 'X-User'");
     let policy = policy(&format!("{settings}\n{rule}"));
-    let user =
-        |length| plan(&policy, &format!("GET /\nX-User: {}", "a".repeat(length))).unwrap().user;
+    let user = |length| {
+        rule_match(&policy, &format!("GET /\nX-User: {}", "a".repeat(length))).unwrap().user
+    };
     assert!(user(256).is_some() && user(257).is_none());
 }

@@ -2,7 +2,9 @@
 
 use tollgate_core::rules::Pattern;
 
-use crate::support::{ANY_RULE, assert_charges, error, names, plan, plan_from, policy, rule};
+use crate::support::{
+    ANY_RULE, assert_charges, error, names, policy, rule, rule_match, rule_match_from,
+};
 
 #[test]
 fn patterns_read_as_people_type_them() {
@@ -69,7 +71,7 @@ fn a_rule_that_continues_is_charged_once_even_if_two_of_its_patterns_match() {
     let first = "[[rule]]\nname = 'a'\nmatch = ['/a', '/*']\nlimit = '5/min'\ncontinue = true\n";
     let policy = policy(&format!("{first}{}{ANY_RULE}", rule("b", "/a", "cost = 3")));
     assert_charges(&policy, &[("GET /a", "a b"), ("GET /c", "a all")]);
-    let checks = plan(&policy, "GET /a").unwrap().checks;
+    let checks = rule_match(&policy, "GET /a").unwrap().checks;
     assert_eq!((checks[0].cost, checks[1].cost), (1, 3));
 }
 
@@ -103,7 +105,7 @@ fn a_forwarded_host_counts_only_from_a_trusted_proxy() {
     let rules = rule("a", "/*", "host = 'a.test'") + &rule("b", "/*", "host = 'b.test'");
     let policy = policy(&format!("clients.trusted_proxies = '10.0.0.1'\n{rules}"));
     let request = "GET /\nHost: a.test\nX-Forwarded-Host: x.test, b.test";
-    let charged = |from| names(&policy, &plan_from(&policy, from, request, "").unwrap());
+    let charged = |from| names(&policy, &rule_match_from(&policy, from, request, "").unwrap());
     assert_eq!([charged("10.0.0.1"), charged("10.0.0.2")], ["a b", "a"]);
 }
 
@@ -113,9 +115,9 @@ fn only_the_plain_spelling_is_exempt() {
         let free = "[[rule]]\nname = 'free'\nmatch = ['GET /health', '/public/*']\nexempt = true\n";
         let policy = policy(&format!("api.framework = '{framework}'\n{free}{ANY_RULE}"));
         for request in ["GET /health", "HEAD /health?x=1", "GET /public/a%20b/"] {
-            let plan = plan(&policy, request).unwrap();
+            let rule_match = rule_match(&policy, request).unwrap();
             assert_eq!(
-                (plan.exempted_by, plan.checks.len()),
+                (rule_match.exempted_by, rule_match.checks.len()),
                 (Some(0), 0),
                 "{framework} {request}"
             );

@@ -7,7 +7,7 @@ use tollgate_core::{
     response::ResponseContext,
 };
 
-use crate::support::{head, plan, policy, seeded};
+use crate::support::{head, policy, rule_match, seeded};
 
 /// 2027-01-15T08:00:00.250Z.
 const REPLY: ResponseContext =
@@ -29,8 +29,11 @@ const ALLOWED: Standing = Standing { refused: false, remaining: 9, ..REFUSED };
 fn judged(settings: &str, standing: Standing) -> (Policy, Verdict) {
     let policy =
         policy(&format!("[response]\n{settings}\n[[rule]]\nname = 'a'\nlimit = ['5/min', '50/h']"));
-    let verdict =
-        Verdict::new(&policy, plan(&policy, "GET /a").unwrap(), [standing].into_iter().collect());
+    let verdict = Verdict::new(
+        &policy,
+        rule_match(&policy, "GET /a").unwrap(),
+        [standing].into_iter().collect(),
+    );
     (policy, verdict)
 }
 

@@ -30,7 +30,7 @@ fn a_password_needs_no_escaping_but_for_percent() {
     }
 }
 
-const MISTAKES: [(&str, &str); 12] = [
+const ERRORS: [(&str, &str); 12] = [
     (":hunter2@cache", "no scheme"),
     ("http://:hunter2@cache", "unknown scheme"),
     ("redis+ring://:hunter2@cache", "unknown scheme"),
@@ -47,7 +47,7 @@ const MISTAKES: [(&str, &str); 12] = [
 
 #[test]
 fn a_mistaken_url_is_explained_without_its_password() {
-    for (url, words) in MISTAKES {
+    for (url, words) in ERRORS {
         let why = url.parse::<StoreUrl>().unwrap_err();
         assert!(why.contains(words) && !why.contains("hunter2"), "{url}: {why}");
     }
@@ -55,7 +55,7 @@ fn a_mistaken_url_is_explained_without_its_password() {
 
 #[test]
 fn a_policy_error_does_not_quote_the_stores_password() {
-    for (url, words) in MISTAKES {
+    for (url, words) in ERRORS {
         let why =
             Policy::parse("test.toml", &format!("[store]\nurl = '{url}'"), &()).err().unwrap();
         let shown = format!("{why}\n{why:#}");

@@ -73,7 +73,7 @@ pub fn head(text: &str) -> Parts {
     request.body(()).unwrap().into_parts().0
 }
 
-pub fn plan_from(
+pub fn rule_match_from(
     policy: &Policy,
     from: &str,
     text: &str,
@@ -85,13 +85,13 @@ pub fn plan_from(
     policy.match_rules(&request, client, policy.auth().user(&client, request.headers, |_, _| None))
 }
 
-pub fn plan(policy: &Policy, text: &str) -> Result<RuleMatch, BadRequest> {
-    plan_from(policy, CLIENT, text, "")
+pub fn rule_match(policy: &Policy, text: &str) -> Result<RuleMatch, BadRequest> {
+    rule_match_from(policy, CLIENT, text, "")
 }
 
 /// The names of the rules charged, in the policy's order.
-pub fn names(policy: &Policy, plan: &RuleMatch) -> String {
-    let mut rules: Vec<_> = plan.checks.iter().map(|check| check.rule).collect();
+pub fn names(policy: &Policy, rule_match: &RuleMatch) -> String {
+    let mut rules: Vec<_> = rule_match.checks.iter().map(|check| check.rule).collect();
     rules.sort_unstable();
     rules.iter().map(|rule| policy.rules()[*rule].name.as_str()).collect::<Vec<_>>().join(" ")
 }
@@ -99,6 +99,6 @@ pub fn names(policy: &Policy, plan: &RuleMatch) -> String {
 #[track_caller]
 pub fn assert_charges(policy: &Policy, cases: &[(&str, &str)]) {
     for (request, rules) in cases {
-        assert_eq!(names(policy, &plan(policy, request).unwrap()), *rules, "{request}");
+        assert_eq!(names(policy, &rule_match(policy, request).unwrap()), *rules, "{request}");
     }
 }

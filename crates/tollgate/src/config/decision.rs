@@ -17,7 +17,7 @@ use super::Listen;
 pub struct DecisionSettings {
     /// Where callers connect. Off when unset.
     pub listen: Option<Listen>,
-    /// The operator's word that WordPress runs the plugin, and so ignores `rest_route` in a form.
+    /// Whether WordPress runs the plugin, and so ignores `rest_route` in a form.
     pub wordpress_plugin: bool,
     /// Whether Spring may take a POST's method from a `_method` field of its form.
     pub spring_method_filter: bool,

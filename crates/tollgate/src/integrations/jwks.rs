@@ -14,7 +14,7 @@ const REFRESH: Duration = Duration::from_secs(600);
 const PAUSE: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-struct Fetching {
+struct KeyFetcher {
     limiter: Limiter,
     state_dir: PathBuf,
     is_failing: bool,
@@ -23,17 +23,17 @@ struct Fetching {
 /// Returns after the first attempt, so that the first requests already have keys.
 pub async fn keep_fresh(limiter: Limiter, state_dir: PathBuf) {
     let (engine_changes, engine) = (limiter.engine_changes(), limiter.engine());
-    let mut fetching = Fetching { limiter, state_dir, is_failing: false };
-    fetching.load_saved(&engine);
-    fetching.refresh(&engine).await;
-    tokio::spawn(fetching.run(engine_changes));
+    let mut fetcher = KeyFetcher { limiter, state_dir, is_failing: false };
+    fetcher.load_saved(&engine);
+    fetcher.refresh(&engine).await;
+    tokio::spawn(fetcher.run(engine_changes));
 }
 
 fn source(engine: &Engine) -> Option<(&str, &KeySet)> {
     engine.policy().auth().jwt.as_ref()?.jwks_url.as_deref().zip(engine.key_set())
 }
 
-impl Fetching {
+impl KeyFetcher {
     async fn run(mut self, mut engine_changes: watch::Receiver<()>) {
         loop {
             let engine = self.limiter.engine();

@@ -36,14 +36,14 @@ const ALSO_READ: [&str; 5] = [
 
 /// A line of one of the logs.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct LinePosition {
     pub log: usize,
     pub line: u64,
 }
 
-pub struct Logged {
+pub struct LoggedRequest {
     pub time: Millis,
-    pub place: Place,
+    pub position: LinePosition,
     pub peer: Peer,
     pub method: Method,
     pub target: PathAndQuery,
@@ -52,7 +52,7 @@ pub struct Logged {
     pub user: Option<UserId>,
 }
 
-impl Logged {
+impl LoggedRequest {
     /// The bytes that it keeps in memory besides its own.
     pub fn weight(&self) -> usize {
         let headers = self.headers.iter().map(|(_, value)| 80 + value.len());
@@ -99,7 +99,7 @@ impl<'a> Converter<'a> {
 
     /// `None` if no server would take it for a request.
     #[inline]
-    pub fn convert(&mut self, entry: &Entry, place: Place) -> Option<Logged> {
+    pub fn convert(&mut self, entry: &Entry, position: LinePosition) -> Option<LoggedRequest> {
         let method = Method::from_bytes(&entry.method).ok()?;
         let (host, target) = split_target(&entry.target, &method)?;
         let target = PathAndQuery::from_maybe_shared(self.keep(&target))
@@ -131,9 +131,9 @@ impl<'a> Converter<'a> {
         self.contents.without_status += u64::from(status.is_none());
         self.contents.already_refused += u64::from(entry.status == Some(429));
         let user = entry.user.as_ref().and_then(|user| self.believed(user, entry.status));
-        Some(Logged {
+        Some(LoggedRequest {
             time: entry.time,
-            place,
+            position,
             peer: entry.peer,
             method,
             target,

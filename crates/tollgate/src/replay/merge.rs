@@ -16,7 +16,7 @@ use tollgate_core::{
 
 use super::{
     formats::Parser,
-    logged::{Contents, Converter, Logged},
+    logged::{Contents, Converter, LoggedRequest},
     source::{Log, OUT_OF_ORDER, STANDARD_INPUT, Skipped, Source},
 };
 
@@ -38,7 +38,7 @@ pub struct Input {
 }
 
 /// What became of the lines.
-pub struct Reading {
+pub struct ReadLogs {
     pub logs: Vec<Log>,
     pub skipped: Skipped,
     pub contents: Contents,
@@ -78,8 +78,8 @@ impl Input {
     pub fn read(
         self,
         policies: &[Policy],
-        send: impl FnMut(Vec<Logged>) -> bool,
-    ) -> anyhow::Result<Reading> {
+        send: impl FnMut(Vec<LoggedRequest>) -> bool,
+    ) -> anyhow::Result<ReadLogs> {
         let Self { mut logs, parser, trusts_users, starts, bytes } = self;
         let progress = progress_bar(bytes);
         let (mut converter, mut skipped) =
@@ -105,13 +105,13 @@ impl Input {
             }
         }
         sorter.release(0, &logs, &mut skipped);
-        Ok(Reading { logs, skipped, contents: converter.contents })
+        Ok(ReadLogs { logs, skipped, contents: converter.contents })
     }
 }
 
 /// It holds a number of requests, not a span of time, so that one wrong date upsets nothing.
 struct Sorter<F> {
-    held: Vec<Logged>,
+    held: Vec<LoggedRequest>,
     bytes: usize,
     /// For each log, the first line of the last batch that was taken from it.
     last_batches: Vec<u64>,
@@ -124,17 +124,17 @@ struct Sorter<F> {
     send: F,
 }
 
-impl<F: FnMut(Vec<Logged>) -> bool> Sorter<F> {
+impl<F: FnMut(Vec<LoggedRequest>) -> bool> Sorter<F> {
     fn new(logs: usize, send: F) -> Self {
         let last_batches = vec![0; logs];
         Self { held: Vec::new(), bytes: 0, last_batches, ahead: 0, bytes_ahead: 0, clock: 0, send }
     }
 
-    fn take(&mut self, batch: &mut Vec<Logged>) {
-        if let Some(Logged { place, .. }) = batch.first() {
-            self.last_batches[place.log] = place.line;
+    fn take(&mut self, batch: &mut Vec<LoggedRequest>) {
+        if let Some(LoggedRequest { position, .. }) = batch.first() {
+            self.last_batches[position.log] = position.line;
         }
-        self.bytes += batch.iter().map(Logged::weight).sum::<usize>();
+        self.bytes += batch.iter().map(LoggedRequest::weight).sum::<usize>();
         self.held.append(batch);
     }
 
@@ -145,8 +145,8 @@ impl<F: FnMut(Vec<Logged>) -> bool> Sorter<F> {
     /// Sends the earlier half if it is full. `next_turn` is the earliest time in any log's next batch.
     fn make_room(&mut self, next_turn: Millis, logs: &[Log], skipped: &mut Skipped) -> bool {
         if self.is_full() {
-            let ahead = self.held.iter().filter(|Logged { time, place, .. }| {
-                *time > next_turn && place.line >= self.last_batches[place.log]
+            let ahead = self.held.iter().filter(|LoggedRequest { time, position, .. }| {
+                *time > next_turn && position.line >= self.last_batches[position.log]
             });
             (self.ahead, self.bytes_ahead) =
                 ahead.fold((0, 0), |(count, bytes), own| (count + 1, bytes + own.weight()));
@@ -158,14 +158,14 @@ impl<F: FnMut(Vec<Logged>) -> bool> Sorter<F> {
     fn release(&mut self, keep: usize, logs: &[Log], skipped: &mut Skipped) -> bool {
         self.held.sort_by_cached_key(|request| request.time);
         let too_late = self.held.partition_point(|request| request.time + LATEST < self.clock);
-        for Logged { place, method, target, .. } in self.held.drain(..too_late) {
+        for LoggedRequest { position, method, target, .. } in self.held.drain(..too_late) {
             let text = format!("{method} {}", target.path());
-            skipped.add(OUT_OF_ORDER, &logs[place.log], place.line, text.as_bytes());
+            skipped.add(OUT_OF_ORDER, &logs[position.log], position.line, text.as_bytes());
         }
         let mut kept = Vec::with_capacity(self.held.capacity());
         kept.extend(self.held.drain(self.held.len().saturating_sub(keep)..));
         let due = std::mem::replace(&mut self.held, kept);
-        self.bytes = self.held.iter().map(Logged::weight).sum();
+        self.bytes = self.held.iter().map(LoggedRequest::weight).sum();
         self.clock = due.last().map_or(self.clock, |last| last.time.max(self.clock));
         (self.send)(due)
     }

@@ -27,8 +27,8 @@ use http::{HeaderMap, Uri};
 use tollgate_core::{Policy, Request, time::Millis};
 
 use self::{
-    against::Differences, logged::Logged, merge::Reading, notes::Doubts, report::date, run::Run,
-    summary::Summary, tally::Fate,
+    against::Differences, logged::LoggedRequest, merge::ReadLogs, notes::UncertainClients,
+    report::date, run::Run, summary::Summary, tally::Fate,
 };
 pub use self::{destination::Destination, merge::Input, report::Report};
 
@@ -54,7 +54,7 @@ pub fn replay(
             start,
             now: start,
             headers: HeaderMap::new(),
-            doubts: Doubts::new(),
+            uncertain_clients: UncertainClients::new(),
             differences: Differences::default(),
             logs,
             refusals,
@@ -62,8 +62,8 @@ pub fn replay(
         requests
             .try_for_each(|request| replay.decide(request))
             .context("cannot write the refusals")?;
-        let reading = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok(replay.report(names, reading))
+        let read_logs = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(replay.report(names, read_logs))
     })
 }
 
@@ -73,7 +73,7 @@ struct Replay<'a> {
     now: Millis,
     /// Filled anew for each request.
     headers: HeaderMap,
-    doubts: Doubts,
+    uncertain_clients: UncertainClients,
     differences: Differences,
     logs: Vec<String>,
     refusals: Option<&'a mut dyn Write>,
@@ -81,8 +81,8 @@ struct Replay<'a> {
 
 impl Replay<'_> {
     #[inline]
-    fn decide(&mut self, logged: Logged) -> std::io::Result<()> {
-        let Logged { time, place, peer, method, target, headers, status, user } = logged;
+    fn decide(&mut self, logged: LoggedRequest) -> std::io::Result<()> {
+        let LoggedRequest { time, position, peer, method, target, headers, status, user } = logged;
         self.now = self.now.max(time);
         if !self.headers.is_empty() {
             self.headers.clear();
@@ -104,7 +104,7 @@ impl Replay<'_> {
         let outcome = run.decide(&request, user.as_ref(), status, self.now);
         let policy = run.engine.policy();
         let client = || policy.clients().key(outcome.client.address);
-        self.doubts.add(&outcome.client, request.headers, policy.clients());
+        self.uncertain_clients.add(&outcome.client, request.headers, policy.clients());
         if let [other] = others {
             let before = other.decide(&request, user.as_ref(), status, self.now);
             self.differences.add(client(), [outcome.fate, before.fate]);
@@ -112,8 +112,8 @@ impl Replay<'_> {
         if let Some(output) = self.refusals.as_mut().filter(|_| outcome.fate != Fate::Allowed) {
             let refusal = serde_json::json!({
                 "cause": outcome.fate,
-                "log": self.logs[place.log],
-                "line": place.line,
+                "log": self.logs[position.log],
+                "line": position.line,
                 "time": date(time),
                 "client": client().to_string(),
                 "request": tally::shown(&request),
@@ -124,23 +124,23 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn report(mut self, names: &[String], reading: Reading) -> Report {
+    fn report(mut self, names: &[String], read_logs: ReadLogs) -> Report {
         self.runs.iter_mut().for_each(Run::run_watches);
-        let notes = notes::notes(&self.runs, &reading, &self.doubts);
+        let notes = notes::notes(&self.runs, &read_logs, &self.uncertain_clients);
         let run = self.runs.remove(0);
         let against =
             self.runs.pop().map(|other| self.differences.conclude(&run, other, &names[1]));
         let [from, to] = [self.start, self.now].map(|time| (run.requests > 0).then(|| date(time)));
         Report {
-            lines: reading.logs.iter().map(|log| log.lines).sum(),
-            skipped: reading.skipped.0.values().map(|reason| reason.lines).sum(),
+            lines: read_logs.logs.iter().map(|log| log.lines).sum(),
+            skipped: read_logs.skipped.0.values().map(|reason| reason.lines).sum(),
             from,
             to,
             summary: Summary::new(&names[0], run),
             against,
             notes,
-            skipped_lines: reading.skipped,
-            logs: reading.logs,
+            skipped_lines: read_logs.skipped,
+            logs: read_logs.logs,
         }
     }
 }

@@ -14,7 +14,7 @@ use tollgate_core::{
 
 use super::{
     figures::{count, share},
-    merge::Reading,
+    merge::ReadLogs,
     run::Run,
     source::OUT_OF_ORDER,
 };
@@ -26,14 +26,14 @@ pub struct Note {
 }
 
 /// Counts the requests whose client is probably not the real one.
-pub struct Doubts {
+pub struct UncertainClients {
     cloudflare: Ranges,
     edges: u64,
     proxies: u64,
     ignored_forwarding: u64,
 }
 
-impl Doubts {
+impl UncertainClients {
     pub fn new() -> Self {
         let cloudflare = CLOUDFLARE.parse().expect("the built-in ranges");
         Self { cloudflare, edges: 0, proxies: 0, ignored_forwarding: 0 }
@@ -61,12 +61,16 @@ impl Doubts {
     }
 }
 
-pub fn notes(runs: &[Run], reading: &Reading, doubts: &Doubts) -> Vec<Note> {
+pub fn notes(
+    runs: &[Run],
+    read_logs: &ReadLogs,
+    uncertain_clients: &UncertainClients,
+) -> Vec<Note> {
     let mut notes = Notes(Vec::new());
-    notes.of_addresses(doubts, runs[0].requests);
-    notes.of_lines(reading);
+    notes.of_addresses(uncertain_clients, runs[0].requests);
+    notes.of_lines(read_logs);
     if runs[0].requests > 0 {
-        runs.iter().for_each(|run| notes.of_rules(run, reading));
+        runs.iter().for_each(|run| notes.of_rules(run, read_logs));
     }
     notes.0
 }
@@ -81,7 +85,7 @@ impl Notes {
         }
     }
 
-    fn of_addresses(&mut self, doubts: &Doubts, requests: u64) {
+    fn of_addresses(&mut self, uncertain_clients: &UncertainClients, requests: u64) {
         // A few are usual: health checks, Workers, and clients that write the header themselves.
         let mut many = |code, some: u64, text: &str| {
             if some > 0 && some * 20 >= requests {
@@ -90,25 +94,25 @@ impl Notes {
         };
         many(
             "cloudflare_edges",
-            doubts.edges,
+            uncertain_clients.edges,
             "are counted under the addresses of Cloudflare's edges, each of which stands for many \
              visitors. Log CF-Connecting-IP or X-Forwarded-For, and list \"cloudflare\" in trusted_proxies.",
         );
         many(
             "forwarding_ignored",
-            doubts.ignored_forwarding,
+            uncertain_clients.ignored_forwarding,
             "have an X-Forwarded-For that was ignored, because trusted_proxies does not list the \
              address that sent it. If that is your proxy, all its clients were counted as one.",
         );
         many(
             "proxy_addresses",
-            doubts.proxies,
+            uncertain_clients.proxies,
             "are counted under a private address or a proxy's, which may stand for many clients. \
              Log X-Forwarded-For, and list the proxy in trusted_proxies.",
         );
     }
 
-    fn of_lines(&mut self, Reading { skipped, contents, .. }: &Reading) {
+    fn of_lines(&mut self, ReadLogs { skipped, contents, .. }: &ReadLogs) {
         let mut any = |code, some: u64, text: &str| {
             if some > 0 {
                 self.add(code, text.replace("{}", &count(some)));
@@ -134,7 +138,7 @@ impl Notes {
         );
     }
 
-    fn of_rules(&mut self, run: &Run, Reading { contents, .. }: &Reading) {
+    fn of_rules(&mut self, run: &Run, ReadLogs { contents, .. }: &ReadLogs) {
         let policy = run.engine.policy();
         if policy.mode() == Mode::Off {
             return self.add("off", "A policy has mode = \"off\", so it counts nothing.".into());

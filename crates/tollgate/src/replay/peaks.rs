@@ -32,7 +32,7 @@ impl Peaks {
 
 /// How the clients' peaks under one limit are spread.
 #[derive(Serialize)]
-pub struct Spread {
+pub struct PeakDistribution {
     pub tier: String,
     pub limit: Rate,
     pub window: String,
@@ -58,7 +58,7 @@ pub struct Band {
     pub clients: usize,
 }
 
-impl Spread {
+impl PeakDistribution {
     /// `None` without clients.
     pub fn new(tier: &str, limit: &Limit, mut peaks: Vec<u64>) -> Option<Self> {
         peaks.sort_unstable();

@@ -15,7 +15,7 @@ use tollgate_core::redact::redacted;
 use super::{
     formats::{Parser, Skip},
     lines::{LONGEST_LINE, Lines},
-    logged::{Converter, Logged, Place},
+    logged::{Converter, LinePosition, LoggedRequest},
 };
 
 pub const STANDARD_INPUT: &str = "-";
@@ -50,16 +50,16 @@ impl Log {
 
 /// The lines that were not replayed, by reason.
 #[derive(Default, Serialize)]
-pub struct Skipped(pub BTreeMap<&'static str, Reason>);
+pub struct Skipped(pub BTreeMap<&'static str, SkippedLines>);
 
 #[derive(Default, Serialize)]
-pub struct Reason {
+pub struct SkippedLines {
     pub lines: u64,
-    pub samples: Vec<Sample>,
+    pub samples: Vec<SkippedLine>,
 }
 
 #[derive(Serialize)]
-pub struct Sample {
+pub struct SkippedLine {
     pub log: String,
     pub line: u64,
     pub text: String,
@@ -70,7 +70,7 @@ impl Skipped {
         let reason = self.0.entry(reason).or_default();
         reason.lines += 1;
         if reason.samples.len() < SAMPLES {
-            reason.samples.push(Sample { log: log.name.clone(), line, text: redacted(text) });
+            reason.samples.push(SkippedLine { log: log.name.clone(), line, text: redacted(text) });
         }
     }
 }
@@ -82,7 +82,7 @@ pub struct Source {
     /// Kept until a line shows that the format is known.
     first_line: Option<String>,
     is_known: bool,
-    pub batch: Vec<Logged>,
+    pub batch: Vec<LoggedRequest>,
 }
 
 impl Source {
@@ -126,7 +126,7 @@ impl Source {
             self.is_known |= matches!(parsed, Ok(_) | Err(Skip::NoRequest));
             let reason = match &parsed {
                 Ok(entry) => {
-                    match converter.convert(entry, Place { log: self.index, line: number }) {
+                    match converter.convert(entry, LinePosition { log: self.index, line: number }) {
                         Some(request) => {
                             log.format.get_or_insert_with(|| entry.format.as_str());
                             self.batch.push(request);

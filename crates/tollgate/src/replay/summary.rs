@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use tollgate_core::rules::{Mode, Rule};
 
 use super::{
-    peaks::Spread,
+    peaks::PeakDistribution,
     run::{Banned, OpenedCase, Run},
     tally::{Refusals, RuleTally, Timeline},
 };
@@ -45,7 +45,7 @@ pub struct RuleReport {
     pub clients: usize,
     pub clients_refused: usize,
     pub most_refused: Vec<RefusedClient>,
-    pub peaks: Vec<Spread>,
+    pub peaks: Vec<PeakDistribution>,
 }
 
 #[derive(Serialize)]
@@ -95,9 +95,9 @@ impl RuleReport {
             refused: own.refused,
             first_refused: own.first_refused.as_deref().unwrap_or_default().into(),
         });
-        let spreads = rule.limits.iter().enumerate().filter_map(|(tier, limit)| {
+        let distributions = rule.limits.iter().enumerate().filter_map(|(tier, limit)| {
             let peaks = tally.clients.values().filter_map(|client| client.peaks.of_tier(tier));
-            Spread::new(&rule.tiers[tier], limit, peaks.collect())
+            PeakDistribution::new(&rule.tiers[tier], limit, peaks.collect())
         });
         let is_enforced = rule.mode == Mode::Enforce;
         Self {
@@ -110,7 +110,7 @@ impl RuleReport {
             clients: tally.clients.len(),
             clients_refused: refused.len(),
             most_refused: most_refused.collect(),
-            peaks: spreads.collect(),
+            peaks: distributions.collect(),
         }
     }
 }

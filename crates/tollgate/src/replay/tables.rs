@@ -4,7 +4,7 @@ use super::{
     Report,
     against::{Change, Comparison},
     figures::{count, share},
-    peaks::Spread,
+    peaks::PeakDistribution,
     summary::Summary,
 };
 
@@ -17,7 +17,7 @@ pub trait Sheet {
     fn paragraph(&mut self, text: &str);
     fn note(&mut self, text: &str);
     fn table<const N: usize>(&mut self, heads: [&str; N], rows: Vec<[String; N]>);
-    fn charts(&mut self, _spreads: &[(&str, &Spread)]) {}
+    fn charts(&mut self, _distributions: &[(&str, &PeakDistribution)]) {}
 }
 
 pub fn period(report: &Report) -> String {
@@ -118,23 +118,28 @@ fn rules(summary: &Summary, sheet: &mut impl Sheet) {
 }
 
 fn peaks(summary: &Summary, sheet: &mut impl Sheet) {
-    let spreads = summary
+    let distributions = summary
         .rules
         .iter()
-        .flat_map(|rule| rule.peaks.iter().map(|spread| (rule.name.as_str(), spread)));
-    let spreads: Vec<_> = spreads.collect();
-    if spreads.is_empty() {
+        .flat_map(|rule| rule.peaks.iter().map(|distribution| (rule.name.as_str(), distribution)));
+    let distributions: Vec<_> = distributions.collect();
+    if distributions.is_empty() {
         return;
     }
     sheet.heading("Clients' peaks");
     sheet.paragraph("A peak is the most that a client attempted in one window, refused or not.");
-    let rows = spreads.iter().map(|(rule, spread)| {
-        let [median, most, nearly_all, highest] =
-            [spread.median, spread.spares_99, spread.spares_99_9, spread.highest].map(count);
+    let rows = distributions.iter().map(|(rule, distribution)| {
+        let [median, most, nearly_all, highest] = [
+            distribution.median,
+            distribution.spares_99,
+            distribution.spares_99_9,
+            distribution.highest,
+        ]
+        .map(count);
         [
             rule.to_string(),
-            limit(spread),
-            count(spread.clients_over as u64),
+            limit(distribution),
+            count(distribution.clients_over as u64),
             median,
             most,
             nearly_all,
@@ -145,13 +150,13 @@ fn peaks(summary: &Summary, sheet: &mut impl Sheet) {
         ["Rule", "Limit", "Clients over", "Median", "Spares 99%", "Spares 99.9%", "Highest"],
         rows.collect(),
     );
-    sheet.charts(&spreads);
+    sheet.charts(&distributions);
 }
 
-pub fn limit(spread: &Spread) -> String {
-    match spread.setting {
-        "burst" => format!("burst of {} at {}", spread.capacity, spread.limit),
-        _ => spread.limit.to_string(),
+pub fn limit(distribution: &PeakDistribution) -> String {
+    match distribution.setting {
+        "burst" => format!("burst of {} at {}", distribution.capacity, distribution.limit),
+        _ => distribution.limit.to_string(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A running instance, from start to shutdown.
 
-mod doors;
+mod listeners;
 mod reload;
 mod shutdown;
 mod transport;
@@ -19,7 +19,8 @@ use tollgate_limiter::{Limiter, PolicyFile};
 use tracing::{info, warn};
 
 use self::{
-    doors::Doors, reload::Reloader, shutdown::Shutdown, transport::Transport, workers::Workers,
+    listeners::ListenerSettings, reload::Reloader, shutdown::Shutdown, transport::Transport,
+    workers::Workers,
 };
 use crate::{
     admin::{
@@ -106,8 +107,8 @@ async fn serve(
 
     let text = source.text()?;
     let (Config { policy, server }, transport, log_file) = source.prepare(&text)?;
-    let doors = Doors::of(&server);
-    let listeners = doors::bind(&server)?;
+    let listener_settings = ListenerSettings::of(&server);
+    let listeners = listeners::bind(&server)?;
     let admin_listener = Listener::bind(&server.admin.listen).with_context(|| {
         format!(
             "cannot listen on {} for the admin endpoints (--admin sets another address)",
@@ -119,7 +120,8 @@ async fn serve(
         of_kind.map(move |(_, listener)| listener.url(tls))
     };
     let decision = urls(ListenerKind::Decision, false).next();
-    let upstream = server.proxy.upstream.as_ref().filter(|_| doors.proxy).map(ToString::to_string);
+    let upstream =
+        server.proxy.upstream.as_ref().filter(|_| listener_settings.proxy).map(ToString::to_string);
     let addresses = Addresses {
         proxy: urls(ListenerKind::Proxy, transport.tls.is_some()).collect(),
         admin: admin_listener.url(false),
@@ -162,7 +164,7 @@ async fn serve(
     ));
     tokio::spawn(admin::serve(admin_listener, status.clone(), tokens));
     info!(
-        proxy = doors.proxy.then(|| display(addresses.proxy.join(","))),
+        proxy = listener_settings.proxy.then(|| display(addresses.proxy.join(","))),
         upstream = upstream.map(display),
         decision = decision.map(display),
         %store,
@@ -175,7 +177,7 @@ async fn serve(
 
     let reloader = Reloader {
         source: &source,
-        doors,
+        listener_settings,
         config: &config,
         limiter: &limiter,
         workers: &workers,

@@ -7,7 +7,7 @@ use tollgate_core::PolicyError;
 use tollgate_limiter::{Edits, Limiter};
 use tracing::{error, info, warn};
 
-use super::{Doors, Source, Transport, Workers};
+use super::{ListenerSettings, Source, Transport, Workers};
 use crate::{
     admin::Status,
     config::{Config, ServerConfig},
@@ -16,7 +16,7 @@ use crate::{
 
 pub struct Reloader<'a> {
     pub source: &'a Source,
-    pub doors: Doors,
+    pub listener_settings: ListenerSettings,
     pub config: &'a watch::Sender<Arc<ServerConfig>>,
     pub limiter: &'a Limiter,
     pub workers: &'a Workers,
@@ -56,9 +56,9 @@ impl Reloader<'_> {
 
     fn reload(&mut self, text: &str) -> anyhow::Result<()> {
         let (Config { policy, server }, transport, log_file) = self.source.prepare(text)?;
-        self.doors.check_still_served(&server)?;
+        self.listener_settings.check_still_served(&server)?;
         let of_store = self.limiter.needing_restart(&policy);
-        for setting in self.doors.needing_restart(&server).chain(of_store) {
+        for setting in self.listener_settings.needing_restart(&server).chain(of_store) {
             warn!("the change to `{setting}` needs a restart");
         }
         let rules = policy.own_rules().len();

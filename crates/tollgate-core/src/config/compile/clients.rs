@@ -19,13 +19,13 @@ pub(super) fn compile(
     let edges: Ranges = match &settings.cloudflare_ranges {
         None => CLOUDFLARE.parse().expect("the built-in ranges are valid"),
         Some(path) => {
-            let mistake =
+            let error =
                 |why: &str| SettingError::at(path, format!("{}: {why}", path.get_ref().display()));
             let edges: Ranges = String::from_utf8_lossy(&read_file(path, environment)?)
                 .parse()
-                .map_err(|why: String| mistake(&why))?;
+                .map_err(|why: String| error(&why))?;
             if edges.is_empty() {
-                return Err(mistake("the file lists no range"));
+                return Err(error("the file lists no range"));
             }
             edges
         }

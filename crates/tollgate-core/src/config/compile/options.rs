@@ -33,7 +33,7 @@ pub(super) fn concurrency(rule: &settings::Rule) -> Result<Option<Concurrency>, 
     Ok(Some(Concurrency {
         limit: [Limit::new(Algorithm::Fixed, Rate { amount, window: SECOND })].into(),
         tier: if rule.limit.is_some() { format!("{name}_concurrency") } else { name.clone() },
-        // A slow origin fills the places of clients that have done nothing wrong.
+        // A slow origin takes the permits of clients that have done nothing wrong.
         strikes: rule.strikes.unwrap_or(false),
     }))
 }

@@ -137,7 +137,7 @@ pub(super) fn patterns(
     for pattern in patterns.iter_mut().filter(|pattern| pattern.has_path) {
         let repeats_base = !base.is_empty() && pattern.strip_prefix(base);
         if framework == Framework::WordPress {
-            // Readings come without the site's folder or the REST prefix.
+            // Interpretations come without the site's folder or the REST prefix.
             pattern.is_rest_only = pattern.strip_prefix(&["wp-json"])
                 && !matches!(pattern.segments.first(), Some(Segment::Literal(_)));
         } else if repeats_base {

@@ -41,13 +41,13 @@ pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, S
     let mut all = Vec::<watch::Watch>::new();
     for written in settings.watch.iter().map(Spanned::get_ref) {
         let name = written.name.get_ref();
-        let mistake = |text: String| SettingError::at(&written.name, text);
-        rules::check_name(name).map_err(mistake)?;
+        let error = |text: String| SettingError::at(&written.name, text);
+        rules::check_name(name).map_err(error)?;
         if all.iter().any(|watch| watch.name == *name) {
-            return Err(mistake(format!("there is already a watch named `{name}`")));
+            return Err(error(format!("there is already a watch named `{name}`")));
         }
         if all.len() == MOST_WATCHES {
-            return Err(mistake(format!("a policy has at most {MOST_WATCHES} watches")));
+            return Err(error(format!("a policy has at most {MOST_WATCHES} watches")));
         }
         let auth = &settings.auth;
         if auth.jwt.is_none()
@@ -55,12 +55,12 @@ pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, S
             && auth.proxy.is_none()
             && auth.vouch.is_none()
         {
-            return Err(mistake(format!(
+            return Err(error(format!(
                 "watch `{name}` looks at users, and no request can have one\nadd an [auth] table, such as [auth.jwt]"
             )));
         }
         if written.patterns.is_none() && written.kind != Kind::Volume {
-            return Err(mistake(format!(
+            return Err(error(format!(
                 "watch `{name}` does not say which routes it looks at\nadd match = [\"GET /people\", \"GET /people/{{id}}\"]"
             )));
         }
@@ -141,7 +141,7 @@ impl Watch {
         })
     }
 
-    /// A walk by ids that could never be seen is a mistake.
+    /// A walk by ids that could never be seen is an error.
     fn check_walked(&self, patterns: &[Pattern]) -> Result<(), SettingError> {
         if patterns.iter().any(|pattern| pattern.captures().next().is_some()) {
             return Ok(());

@@ -27,9 +27,13 @@ const MOST_PROFILE_LISTS: usize = 32;
 const MOST_REQUESTS: u64 = 1_000_000;
 const MOST_BYTES: u64 = 256 << 20;
 
+/// One `[[test]]` table.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Scenario {
+    /// What it shows.
     pub name: String,
+    /// The line of its name.
     pub line: usize,
     /// The policy under the scenario's profiles, or the unset variable that keeps it from running.
     pub policy: Result<Arc<Policy>, PolicyError>,
@@ -38,7 +42,7 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// Reads the scenarios of a policy file. Their profiles go over those of `environment`.
+    /// Reads the scenarios of a policy file, whose profiles go over those of `environment`.
     pub fn parse_all(
         name: &str,
         text: &str,
@@ -87,16 +91,16 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn scenario(&mut self, mut table: Spanned<DeValue>) -> Result<Scenario, PolicyError> {
         let (file, text) = (self.file, self.text);
-        let locate = |mistake: SettingError| mistake.locate(file, text);
+        let locate = |error: SettingError| error.locate(file, text);
         let unset = match variables::expand_value(&mut table, self.environment, false) {
-            Err(mistake) if !mistake.is_unset_variable => return Err(locate(mistake)),
+            Err(error) if !error.is_unset_variable => return Err(locate(error)),
             result => result.err(),
         };
         let test = Test::deserialize(ValueDeserializer::from(table));
         let test = test.map_err(|why| locate(why.into()))?;
         self.check(&test).map_err(locate)?;
         let policy = match unset {
-            Some(mistake) => Err(locate(mistake)),
+            Some(error) => Err(locate(error)),
             None => {
                 let policy = self.policy(&test)?;
                 let check = |step: &Spanned<Step>| step::check_values(step.get_ref(), &policy);
@@ -106,8 +110,8 @@ impl Reader<'_> {
         };
         let line = |offset| self.line_ends.partition_point(|end| *end < offset) + 1;
         let steps = test.steps.into_iter().map(|step| {
-            let place = step.get_ref().expect.as_ref().map_or(step.span(), Spanned::span);
-            (line(place.start), step.into_inner())
+            let location = step.get_ref().expect.as_ref().map_or(step.span(), Spanned::span);
+            (line(location.start), step.into_inner())
         });
         let (line, name) = (line(test.name.span().start), test.name.into_inner());
         Ok(Scenario { name, line, policy, steps: steps.collect() })
@@ -145,9 +149,9 @@ impl Reader<'_> {
         if let Some(known) = self.policies.get(&own) {
             return Ok(known.clone());
         }
-        let place = test.profile.as_ref().map_or(test.name.span(), Spanned::span);
+        let location = test.profile.as_ref().map_or(test.name.span(), Spanned::span);
         let here =
-            |text| SettingError::at(&Spanned::new(place, ()), text).locate(self.file, self.text);
+            |text| SettingError::at(&Spanned::new(location, ()), text).locate(self.file, self.text);
         if self.policies.len() == MOST_PROFILE_LISTS {
             return Err(here("scenarios can use at most 32 different lists of profiles".into()));
         }

@@ -24,10 +24,12 @@ impl Step {
         self.describe(number).map_err(SettingError::into_text)
     }
 
+    /// The user that the request of this number is taken for.
     pub fn user(&self, number: u32) -> Option<String> {
         self.user.as_ref().map(|user| numbered(user.get_ref(), number))
     }
 
+    /// The status that the origin answers with.
     pub fn origin_status(&self) -> StatusCode {
         let status = self.origin.as_ref().map_or(200, |status| *status.get_ref());
         StatusCode::from_u16(status).expect("checked when it was read")
@@ -123,7 +125,7 @@ pub(super) fn check_values(step: &Step, policy: &Policy) -> Result<(), SettingEr
     let Some(expect) = step.expect.as_ref().map(Spanned::get_ref) else { return Ok(()) };
     if let Some(tier) = &expect.tier {
         let tiers = policy.rules.iter().flat_map(|rule| {
-            rule.tiers.iter().chain(rule.concurrency.iter().map(|places| &places.tier))
+            rule.tiers.iter().chain(rule.concurrency.iter().map(|concurrency| &concurrency.tier))
         });
         check_known(tier, "tier", tier.get_ref(), tiers)?;
     }
@@ -136,7 +138,7 @@ pub(super) fn check_values(step: &Step, policy: &Policy) -> Result<(), SettingEr
 }
 
 fn check_known<'a, T>(
-    place: &Spanned<T>,
+    location: &Spanned<T>,
     kind: &str,
     name: &str,
     known: impl Iterator<Item = &'a String>,
@@ -146,5 +148,5 @@ fn check_known<'a, T>(
         return Ok(());
     }
     let text = format!("there is no {kind} `{}`\n{}", name.escape_debug(), suggest(name, &known));
-    Err(SettingError::at(place, text))
+    Err(SettingError::at(location, text))
 }

@@ -32,7 +32,7 @@ pub(in crate::config) struct Auth {
 pub(in crate::config) struct Vouch {
     /// The framework's login cookie when unset.
     pub cookies: Option<List<String>>,
-    /// How long the origin's word holds.
+    /// How long the user that the origin names is remembered.
     pub remember: Period,
     /// Unknown credentials that an address may try past its anonymous quota.
     pub allowance: Rate,

@@ -10,6 +10,7 @@ use crate::{
     time::{DAY, Period},
 };
 
+/// The `[ban]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
@@ -21,7 +22,7 @@ pub struct BanSettings {
     /// How long after a ban ends it still counts as an offence.
     pub forget_after: Period,
     /// What a banned address is told.
-    pub message: String,
+    pub(crate) message: String,
     // A server reads these three for itself.
     log: Option<IgnoredAny>,
     nftables: Option<IgnoredAny>,
@@ -43,6 +44,7 @@ impl Default for BanSettings {
 }
 
 impl BanSettings {
+    /// The rate of refusals past which an address is banned.
     pub fn threshold(&self) -> Option<Rate> {
         self.after.as_ref().map(|rate| *rate.get_ref())
     }

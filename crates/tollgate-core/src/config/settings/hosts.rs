@@ -1,6 +1,6 @@
 //! The hosts in URLs.
 
-/// Reads `HOST` or `HOST:PORT`. An IPv6 host comes without its brackets.
+/// Reads `HOST` or `HOST:PORT`, and takes the brackets off an IPv6 host.
 pub fn host_and_port(text: &str, usual_port: u16) -> Option<(String, u16)> {
     let authority: http::uri::Authority = text.parse().ok()?;
     let port = if text == authority.host() { usual_port } else { authority.port_u16()? };

@@ -11,7 +11,7 @@ use crate::{config::settings::values::is_unset, text::deserialize_from_str};
 /// Stands in for an address whose variable an offline command does not have.
 const UNSET_ADDRESS: &str = "unset@example.invalid";
 
-/// Whom emails come from, and in which language. A server reads the other keys of `[mail]`.
+/// The keys of `[mail]` that say whom emails come from, and in which language.
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 pub struct Sender {
@@ -20,10 +20,13 @@ pub struct Sender {
     language: Option<Language>,
 }
 
-/// `api@example.org`, or `Name <api@example.org>`.
+/// An address such as `api@example.org` or `Name <api@example.org>`.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Mailbox {
+    /// The name before the address.
     pub name: Option<String>,
+    /// The bare address.
     pub address: Address,
 }
 

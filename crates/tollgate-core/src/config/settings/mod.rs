@@ -11,7 +11,7 @@ pub(super) mod store_url;
 pub(super) mod values;
 pub(super) mod watch;
 
-use std::{num::NonZeroU32, path::PathBuf};
+use std::{fmt, num::NonZeroU32, path::PathBuf};
 
 use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
@@ -29,7 +29,8 @@ use crate::{
     time::MINUTE,
 };
 
-#[derive(Debug, Default, Deserialize)]
+/// A policy as it is written, before it is checked.
+#[derive(Default, Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -68,11 +69,23 @@ pub struct Settings {
     _profile: (),
 }
 
+/// Leaves out the other tables, where a secret may stand under any key until they are checked.
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Settings")
+            .field("mode", &self.mode)
+            .field("store", &self.store)
+            .field("clients", &self.clients)
+            .finish_non_exhaustive()
+    }
+}
+
 /// A default value, which has no line in the file.
 pub fn unwritten<T>(value: T) -> Spanned<T> {
     Spanned::new(0..0, value)
 }
 
+/// The `[clients]` table.
 #[derive(Debug, Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]

@@ -1,6 +1,6 @@
 //! The `[[test]]` tables as they are written. `docs/testing.md` is the reference for these keys.
 
-use std::{collections::BTreeMap, num::NonZeroU32};
+use std::{collections::BTreeMap, fmt, num::NonZeroU32};
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -19,7 +19,8 @@ pub(in crate::config) struct Test {
     pub steps: Vec<Spanned<Step>>,
 }
 
-#[derive(Debug, Deserialize)]
+/// One step of a scenario.
+#[derive(Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(deny_unknown_fields)]
 pub struct Step {
@@ -48,6 +49,18 @@ pub struct Step {
     pub expect: Option<Spanned<Expect>>,
 }
 
+/// Leaves out the request, which may hold credentials.
+impl fmt::Debug for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Step")
+            .field("wait", &self.wait)
+            .field("times", &self.times)
+            .field("expect", &self.expect)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What a step expects.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]

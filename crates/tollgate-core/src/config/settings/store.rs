@@ -13,6 +13,7 @@ use crate::{
     time::Period,
 };
 
+/// The `[store]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", macro_rules_attribute::derive(crate::Schema!))]
 #[serde(default, deny_unknown_fields)]
@@ -24,7 +25,7 @@ pub struct Store {
     /// The Sentinels' own password.
     pub sentinel_password: Option<Secret>,
     /// A PEM file of the authorities that `rediss` trusts.
-    pub ca: Option<Spanned<PathBuf>>,
+    pub(crate) ca: Option<Spanned<PathBuf>>,
     /// What the `ca` file holds.
     #[serde(skip)]
     pub authorities: Option<Vec<u8>>,

@@ -6,34 +6,53 @@ use percent_encoding::percent_decode_str;
 
 use crate::text::{Secret, deserialize_from_str};
 
+/// Where counters are kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum StoreUrl {
+    /// In this process.
     #[default]
     Memory,
+    /// In Redis or Valkey.
     Redis(RedisUrl),
 }
 
+/// How to reach Redis or Valkey.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RedisUrl {
+    /// How the servers are arranged.
     pub topology: Topology,
     /// The server, or the Sentinels, or some of the Cluster's nodes.
     pub servers: Vec<ServerAddress>,
+    /// Whether to connect with TLS.
     pub tls: bool,
+    /// The name to log in with.
     pub username: Option<String>,
+    /// The password in the URL.
     pub password: Option<Secret>,
+    /// The number of the database.
     pub database: u16,
 }
 
+/// How Redis servers are arranged.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Topology {
+    /// One server.
     Single,
-    Sentinel { primary: String },
+    /// A primary that Sentinels point to.
+    Sentinel {
+        /// The name under which the Sentinels know it.
+        primary: String,
+    },
+    /// A Redis Cluster.
     Cluster,
 }
 
+/// Where one Redis server listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ServerAddress {
+    /// A host and a port.
     Tcp(String, u16),
+    /// A Unix socket.
     Unix(PathBuf),
 }
 

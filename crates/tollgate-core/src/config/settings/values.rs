@@ -57,7 +57,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
 
 /// A rule's `limit`: one rate, a list, or a table of named tiers.
 #[derive(Clone, Debug)]
-pub struct Tiers(pub Vec<(Option<String>, Rate)>);
+pub(crate) struct Tiers(pub Vec<(Option<String>, Rate)>);
 
 impl<'de> Deserialize<'de> for Tiers {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -114,7 +114,9 @@ impl FromStr for Size {
 /// An entry of `clients.trusted_proxies`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TrustedProxy {
+    /// An address or a range.
     Network(Network),
+    /// Cloudflare's edges.
     Cloudflare,
     /// Whoever can open the gateway's Unix socket.
     Unix,

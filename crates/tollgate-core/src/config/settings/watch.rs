@@ -14,9 +14,13 @@ use crate::{
 };
 
 keyword_enum! {
+    /// What a watch looks for.
     Kind {
+        /// Far more requests than usual.
         Volume = "volume",
+        /// Many different ids or pages.
         Walk = "walk",
+        /// Many reads soon after a login.
         Sensitive = "sensitive",
     }
 }

@@ -6,7 +6,7 @@ use serde::de::{
     DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor, {self},
 };
 
-use super::Values;
+use super::FieldValues;
 use crate::{
     BadRequest,
     normalize::{MAX_VALUES, push_distinct},
@@ -21,7 +21,7 @@ pub(super) fn starts_as_json(body: &[u8]) -> bool {
 }
 
 /// Whatever follows the first document is ignored, as streaming parsers ignore it.
-pub(super) fn values(body: &[u8], name: &str, values: &mut Values) -> Result<(), BadRequest> {
+pub(super) fn values(body: &[u8], name: &str, values: &mut FieldValues) -> Result<(), BadRequest> {
     let mut input = serde_json::Deserializer::from_slice(without_mark(body));
     match (Search { rest: Some(name), values }).deserialize(&mut input) {
         Ok(()) => Ok(()),
@@ -33,7 +33,7 @@ pub(super) fn values(body: &[u8], name: &str, values: &mut Values) -> Result<(),
 struct Search<'a> {
     /// The levels still to go down, or `None` inside the field.
     rest: Option<&'a str>,
-    values: &'a mut Values,
+    values: &'a mut FieldValues,
 }
 
 impl Search<'_> {

@@ -18,37 +18,47 @@ use crate::{BadRequest, Request};
 const CHARSETS: [&[u8]; 6] =
     [b"utf-8", b"utf8", b"us-ascii", b"iso-8859-1", b"latin1", b"windows-1252"];
 
-type Values = SmallVec<Vec<u8>, 1>;
+type FieldValues = SmallVec<Vec<u8>, 1>;
 
 /// What could be read, and why there may be more.
 #[derive(Clone, Default)]
 pub(crate) struct Found {
-    pub values: Values,
-    pub doubt: Option<BadRequest>,
+    pub values: FieldValues,
+    pub problem: Option<BadRequest>,
     /// The body is an upload, of which only the start was searched.
     pub is_partial: bool,
 }
 
-/// The fields of one request's body, each looked for once however many readings it has.
+/// The fields of one request's body, each looked for once however many interpretations it has.
 #[derive(Default)]
 pub(crate) struct Fields(Vec<(String, u16, Found)>);
 
 impl Fields {
     /// `name` has dots between the levels of a nested field.
-    pub fn get(&mut self, name: &str, request: &Request, reading: &Interpretation) -> &Found {
+    pub fn get(
+        &mut self,
+        name: &str,
+        request: &Request,
+        interpretation: &Interpretation,
+    ) -> &Found {
         let known =
-            self.0.iter().position(|(own, entry, _)| own == name && *entry == reading.entry);
+            self.0.iter().position(|(own, entry, _)| own == name && *entry == interpretation.entry);
         let index = known.unwrap_or_else(|| {
-            let mut values = Values::new();
-            let read = match reading.entry {
+            let mut values = FieldValues::new();
+            let read = match interpretation.entry {
                 0 => in_request(request, name, &mut values),
-                _ => in_text(reading.entry_body.as_deref().unwrap_or_default(), name, &mut values),
+                _ => in_text(
+                    interpretation.entry_body.as_deref().unwrap_or_default(),
+                    name,
+                    &mut values,
+                ),
             };
-            let is_partial = reading.entry == 0 && request.body.len() > MAX_BYTES && read.is_ok();
+            let is_partial =
+                interpretation.entry == 0 && request.body.len() > MAX_BYTES && read.is_ok();
             self.0.push((
                 name.to_owned(),
-                reading.entry,
-                Found { values, doubt: read.err(), is_partial },
+                interpretation.entry,
+                Found { values, problem: read.err(), is_partial },
             ));
             self.0.len() - 1
         });
@@ -56,7 +66,7 @@ impl Fields {
     }
 }
 
-fn in_request(request: &Request, name: &str, values: &mut Values) -> Result<(), BadRequest> {
+fn in_request(request: &Request, name: &str, values: &mut FieldValues) -> Result<(), BadRequest> {
     if request.body.is_empty() {
         return Ok(());
     }
@@ -96,7 +106,7 @@ fn has_strange_charset(content_type: &[u8]) -> bool {
 }
 
 /// Many origins read JSON whatever the `Content-Type` says, so this is read both ways.
-fn in_text(body: &[u8], name: &str, values: &mut Values) -> Result<(), BadRequest> {
+fn in_text(body: &[u8], name: &str, values: &mut FieldValues) -> Result<(), BadRequest> {
     for name in form_names(name) {
         params::values(body, &name)
             .try_for_each(|value| push_distinct(values, value.into_owned()))?;
@@ -108,7 +118,7 @@ fn in_multipart(
     body: &[u8],
     content_type: &[u8],
     name: &str,
-    values: &mut Values,
+    values: &mut FieldValues,
 ) -> Result<(), BadRequest> {
     for name in form_names(name) {
         let Some(form) = Multipart::new(content_type)? else { break };

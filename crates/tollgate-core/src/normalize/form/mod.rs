@@ -4,7 +4,7 @@ mod multipart;
 mod part_headers;
 mod urlencoded;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use http::{Method, header::CONTENT_TYPE};
 
@@ -16,7 +16,6 @@ use crate::{BadRequest, Request};
 const MULTIPART: &[u8] = b"multipart/form-data";
 
 /// Finds a field in a streamed form, in constant memory.
-#[derive(Debug)]
 pub struct FormGuard {
     field: Cow<'static, str>,
     /// For a field that was not counted.
@@ -27,6 +26,13 @@ pub struct FormGuard {
     scanner: Scanner,
     /// Watches the same form for another field.
     next: Option<Box<Self>>,
+}
+
+/// Leaves out what it holds of the body.
+impl fmt::Debug for FormGuard {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("FormGuard").finish_non_exhaustive()
+    }
 }
 
 #[derive(Debug)]
@@ -102,7 +108,7 @@ impl FormGuard {
         }
     }
 
-    /// Takes the next piece of the body. After an error, that piece must not reach the origin.
+    /// Takes the next piece of the body, which must not reach the origin after an error.
     pub fn check(&mut self, piece: &[u8]) -> Result<(), BadRequest> {
         let (scanned, counted_within) = (self.scanned, self.counted_within);
         let mut uncounted = false;

@@ -67,9 +67,9 @@ impl RuleSet {
         {
             return Ok(());
         }
-        let mut readings = normalize::Interpretations::new();
-        normalize::read(self.framework, &self.base_path, request, &mut readings)?;
-        if readings.iter().any(|reading| reading.method == Method::POST) {
+        let mut interpretations = normalize::Interpretations::new();
+        normalize::read(self.framework, &self.base_path, request, &mut interpretations)?;
+        if interpretations.iter().any(|interpretation| interpretation.method == Method::POST) {
             return Err(BadRequest::UnseenBatch);
         }
         Ok(())
@@ -92,18 +92,19 @@ impl RuleSet {
         }
     }
 
-    /// Shows `visit` each pattern that fits the path of a reading, with that reading's method.
+    /// Shows `visit` each pattern that fits the path of an interpretation, with its method.
     fn visit_routes(&self, request: &Request, mut visit: impl FnMut(&Rule, &Pattern, &Method)) {
-        let mut readings = normalize::Interpretations::new();
-        if normalize::read(self.framework, &self.base_path, request, &mut readings).is_err() {
+        let mut interpretations = normalize::Interpretations::new();
+        if normalize::read(self.framework, &self.base_path, request, &mut interpretations).is_err()
+        {
             return;
         }
-        for reading in &readings {
+        for interpretation in &interpretations {
             let mut routes = Routes::new();
-            self.router.find_routes(&reading.path, &mut routes);
+            self.router.find_routes(&interpretation.path, &mut routes);
             for route in routes {
                 let rule = &self.rules[route.rule as usize];
-                visit(rule, &rule.patterns[route.pattern as usize], &reading.method);
+                visit(rule, &rule.patterns[route.pattern as usize], &interpretation.method);
             }
         }
     }

@@ -13,8 +13,8 @@ pub(super) struct EntryCost {
     total: u32,
 }
 
-/// Readings of one request are charged once between them; a batch's entries add up. Gives the
-/// check's position.
+/// Interpretations of one request are charged once between them; a batch's entries add up.
+/// Returns the check's position.
 pub(super) fn add_check(
     checks: &mut SmallVec<Check, 1>,
     entry_costs: &mut Vec<EntryCost>,

@@ -1,4 +1,4 @@
-//! The keys under which a rule counts one reading of a request.
+//! The keys under which a rule counts one interpretation of a request.
 
 use std::borrow::Cow;
 
@@ -28,7 +28,7 @@ impl RuleSet {
         &self,
         parts: &[KeyPart],
         pattern: &Pattern,
-        reading: &Interpretation,
+        interpretation: &Interpretation,
         request: &Request,
         matched: &RuleMatch,
         fields: &mut Fields,
@@ -46,31 +46,32 @@ impl RuleSet {
                 KeyPart::User => values.extend(matched.user.as_deref().map(Key::user)),
                 KeyPart::Path(name) => {
                     let segment =
-                        pattern.capture(name).and_then(|at| segments(&reading.path).nth(at));
+                        pattern.capture(name).and_then(|at| segments(&interpretation.path).nth(at));
                     let segment = segment.unwrap_or_default();
                     add("path", segment, false)?;
                     if self.framework == Framework::WordPress {
-                        let in_body = fields.get(name, request, reading);
-                        for id in wordpress_ids(name, segment, reading, in_body)? {
+                        let in_body = fields.get(name, request, interpretation);
+                        for id in wordpress_ids(name, segment, interpretation, in_body)? {
                             add("path", &id, false)?;
                         }
                     }
                 }
                 KeyPart::Query(name) => {
-                    params::values(&reading.query, name)
+                    params::values(&interpretation.query, name)
                         .try_for_each(|value| add("query", &value, true))?;
                 }
                 KeyPart::Body(name) => {
-                    let found = fields.get(name, request, reading);
+                    let found = fields.get(name, request, interpretation);
                     let too_large = found.is_partial.then_some(BadRequest::BodyTooLarge);
-                    found.doubt.or(too_large).map_or(Ok(()), Err)?;
+                    found.problem.or(too_large).map_or(Ok(()), Err)?;
                     let mut add = |value: &[u8]| {
                         add("body", &fields::normalised(value, self.framework)?, true)
                     };
                     found.values.iter().try_for_each(|value| add(value))?;
                     // Most frameworks look in the query too.
                     for name in fields::form_names(name) {
-                        params::values(&reading.query, &name).try_for_each(|value| add(&value))?;
+                        params::values(&interpretation.query, &name)
+                            .try_for_each(|value| add(&value))?;
                     }
                 }
                 KeyPart::Header(name) => {
@@ -107,17 +108,18 @@ impl RuleSet {
 fn wordpress_ids<'a>(
     name: &'a str,
     segment: &'a [u8],
-    reading: &'a Interpretation,
+    interpretation: &'a Interpretation,
     in_body: &'a Found,
 ) -> Result<impl Iterator<Item = Cow<'a, [u8]>>, BadRequest> {
-    if let Some(many @ BadRequest::TooManyInterpretations) = in_body.doubt {
+    if let Some(many @ BadRequest::TooManyInterpretations) = in_body.problem {
         return Err(many);
     }
-    let written = params::values(&reading.query, name).chain(in_body.values.iter().map(Cow::from));
+    let written =
+        params::values(&interpretation.query, name).chain(in_body.values.iter().map(Cow::from));
     let with_number = |id: Cow<'a, [u8]>| {
         let number = params::as_id(&id).map(|number| number.to_string().into_bytes().into());
         std::iter::once(id).chain(number)
     };
     let ids = written.filter(move |id| **id != *segment).flat_map(with_number);
-    Ok(ids.chain(in_body.doubt.map(|_| Cow::default())))
+    Ok(ids.chain(in_body.problem.map(|_| Cow::default())))
 }

@@ -6,9 +6,9 @@ use crate::{
     rules::{Rule, When},
 };
 
-/// Why a rule is passed over although one of its patterns has the reading's path.
+/// Why a rule is passed over although one of its patterns has the interpretation's path.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Misfit {
+pub(crate) enum Mismatch {
     NotRest,
     Spelling,
     Method,
@@ -17,28 +17,28 @@ pub(crate) enum Misfit {
 }
 
 #[inline]
-pub(crate) fn misfit(
+pub(crate) fn mismatch(
     rule: &Rule,
     pattern: &Pattern,
-    reading: &Interpretation,
+    interpretation: &Interpretation,
     host: &[u8],
     authenticated: bool,
-) -> Option<Misfit> {
-    let spelling_fits = match reading.spelling {
-        Spelling::Exact => !rule.is_exempt() || pattern.is_spelt_like(&reading.path),
+) -> Option<Mismatch> {
+    let spelling_fits = match interpretation.spelling {
+        Spelling::Exact => !rule.is_exempt() || pattern.is_spelt_like(&interpretation.path),
         Spelling::Respelt => !rule.is_exempt() || !pattern.has_path,
         Spelling::WithoutSuffix => !rule.is_exempt() && pattern.ends_in_literal(),
     };
-    if pattern.is_rest_only && !reading.is_rest {
-        Some(Misfit::NotRest)
+    if pattern.is_rest_only && !interpretation.is_rest {
+        Some(Mismatch::NotRest)
     } else if !spelling_fits {
-        Some(Misfit::Spelling)
-    } else if !pattern.accepts(&reading.method) {
-        Some(Misfit::Method)
+        Some(Mismatch::Spelling)
+    } else if !pattern.accepts(&interpretation.method) {
+        Some(Mismatch::Method)
     } else if rule.when.is_some_and(|when| (when == When::Authenticated) != authenticated) {
-        Some(Misfit::When)
+        Some(Mismatch::When)
     } else if !rule.hosts.is_empty() && !rule.hosts.iter().any(|pattern| pattern.matches(host)) {
-        Some(Misfit::Host)
+        Some(Mismatch::Host)
     } else {
         None
     }

@@ -22,9 +22,10 @@ use crate::{
 pub static X_FORWARDED_HOST: header::HeaderName =
     header::HeaderName::from_static("x-forwarded-host");
 
-pub(crate) use self::mismatch::{Misfit, misfit};
+pub(crate) use self::mismatch::{Mismatch, mismatch};
 
 impl RuleSet {
+    /// Finds the counters that a request must be charged to.
     pub fn match_rules(
         &self,
         request: &Request,
@@ -36,14 +37,15 @@ impl RuleSet {
             return Err(BadRequest::RepeatedCredential);
         }
         let mut matched = RuleMatch::empty(client, user);
-        let mut readings = Interpretations::new();
-        let read = normalize::read(self.framework, &self.base_path, request, &mut readings);
-        matched.is_safe = read.is_ok() && readings.iter().all(|reading| reading.method.is_safe());
+        let mut interpretations = Interpretations::new();
+        let read = normalize::read(self.framework, &self.base_path, request, &mut interpretations);
+        matched.is_safe = read.is_ok()
+            && interpretations.iter().all(|interpretation| interpretation.method.is_safe());
         if !self.limits(&client) {
             return Ok(matched);
         }
-        let planned = read.and_then(|()| {
-            if readings.iter().all(|reading| reading.method == Method::OPTIONS)
+        let result = read.and_then(|()| {
+            if interpretations.iter().all(|interpretation| interpretation.method == Method::OPTIONS)
                 && is_preflight(request)
             {
                 matched.checks.push(Check::new(
@@ -53,9 +55,9 @@ impl RuleSet {
                 ));
                 return Ok(());
             }
-            self.match_interpretations(request, &readings, &mut matched)
+            self.match_interpretations(request, &interpretations, &mut matched)
         });
-        match planned {
+        match result {
             // Shadow mode refuses nobody, not even a request that cannot be counted.
             Err(bad) if self.mode == Mode::Enforce => Err(bad),
             _ => Ok(matched),
@@ -65,24 +67,25 @@ impl RuleSet {
     fn match_interpretations(
         &self,
         request: &Request,
-        readings: &[Interpretation],
+        interpretations: &[Interpretation],
         matched: &mut RuleMatch,
     ) -> Result<(), BadRequest> {
         let hosts = self.hosts(request, &matched.client)?;
         // What a batch's entries cost each check so far, by the check's position.
         let mut entry_costs = Vec::new();
         let mut fields = Fields::default();
-        for reading in readings {
+        for interpretation in interpretations {
             for host in &hosts {
                 let mut applied = None;
                 let mut routes = Routes::new();
-                self.router.find_routes_on(host, &reading.path, &mut routes);
+                self.router.find_routes_on(host, &interpretation.path, &mut routes);
                 for route in &routes {
                     let index = route.rule as usize;
                     let rule = &self.rules[index];
                     let pattern = &rule.patterns[route.pattern as usize];
                     if applied == Some(index)
-                        || misfit(rule, pattern, reading, host, matched.user.is_some()).is_some()
+                        || mismatch(rule, pattern, interpretation, host, matched.user.is_some())
+                            .is_some()
                     {
                         continue;
                     }
@@ -92,25 +95,37 @@ impl RuleSet {
                         break;
                     }
                     if !rule.refund_on.is_empty() && self.framework == Framework::WordPress {
-                        matched.hides_status |= normalize::hides_status(reading);
+                        matched.hides_status |= normalize::hides_status(interpretation);
                     }
                     let mut add = |checks: &mut _, key| {
                         add_check(
                             checks,
                             &mut entry_costs,
                             Check::new(index, key, rule.cost),
-                            reading.entry,
+                            interpretation.entry,
                         )
                         .map(drop)
                     };
                     if rule.concurrency.is_some() || rule.distinct.is_some() {
                         let parts = rule.distinct.as_ref().map_or(&[][..], |own| &own.parts);
-                        let values =
-                            self.keys(parts, pattern, reading, request, matched, &mut fields)?;
-                        for key in
-                            self.keys(&rule.key, pattern, reading, request, matched, &mut fields)?
-                        {
-                            let (check, entry) = (Check::new(index, key, rule.cost), reading.entry);
+                        let values = self.keys(
+                            parts,
+                            pattern,
+                            interpretation,
+                            request,
+                            matched,
+                            &mut fields,
+                        )?;
+                        for key in self.keys(
+                            &rule.key,
+                            pattern,
+                            interpretation,
+                            request,
+                            matched,
+                            &mut fields,
+                        )? {
+                            let (check, entry) =
+                                (Check::new(index, key, rule.cost), interpretation.entry);
                             self.add_with_options(
                                 matched,
                                 &mut entry_costs,
@@ -122,8 +137,14 @@ impl RuleSet {
                     } else if let [KeyPart::Ip] = rule.key[..] {
                         add(&mut matched.checks, self.clients.key(matched.client.address))?;
                     } else {
-                        let keys =
-                            self.keys(&rule.key, pattern, reading, request, matched, &mut fields)?;
+                        let keys = self.keys(
+                            &rule.key,
+                            pattern,
+                            interpretation,
+                            request,
+                            matched,
+                            &mut fields,
+                        )?;
                         keys.into_iter().try_for_each(|key| add(&mut matched.checks, key))?;
                     }
                     if !rule.continues {

@@ -1,4 +1,4 @@
-//! What `concurrency` and `distinct` add to a plan.
+//! What `concurrency` and `distinct` add to a rule match.
 
 use std::sync::Arc;
 
@@ -23,8 +23,8 @@ impl RuleSet {
         let address = self.clients.key(matched.client.address);
         let checks = &mut matched.checks;
         if let Some(concurrency) = &rule.concurrency {
-            let place = Check::permit(check.rule, check.key.clone(), concurrency.limit.clone());
-            add_check(checks, entry_costs, place, 0)?;
+            let permit = Check::permit(check.rule, check.key.clone(), concurrency.limit.clone());
+            add_check(checks, entry_costs, permit, 0)?;
         }
         let (Some(distinct), Some(seen)) = (&rule.distinct, self.markers_of(rule)) else {
             if !rule.limits.is_empty() {

@@ -1,6 +1,6 @@
 //! The headers of a refusal, for the page and for OpenAPI alike.
 
-use tollgate_core::{explain::Terms, response::HeaderStyle};
+use tollgate_core::{explain::PublicLimits, response::HeaderStyle};
 
 #[derive(Clone, Copy)]
 pub struct Header {
@@ -25,8 +25,8 @@ const fn number(name: &'static str, meaning: &'static str) -> Header {
 }
 
 /// Those of the policy's styles, then `Retry-After`.
-pub fn of(terms: &Terms) -> Vec<Header> {
-    let styles = terms.header_styles.iter().flat_map(|style| match style {
+pub fn of(published: &PublicLimits) -> Vec<Header> {
+    let styles = published.header_styles.iter().flat_map(|style| match style {
         HeaderStyle::Ietf => IETF.to_vec(),
         HeaderStyle::XRateLimit => vec![LIMIT, REMAINING, RESET_IN],
         HeaderStyle::XRateLimitEpoch => vec![LIMIT, REMAINING, RESET_AT],

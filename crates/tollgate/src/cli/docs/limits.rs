@@ -2,7 +2,7 @@
 
 use tollgate_core::{
     algorithms::{Algorithm, Limit},
-    explain::{PublicRoute, PublicRule, Terms},
+    explain::{PublicLimits, PublicRoute, PublicRule},
     rules::{KeyPart, Rule, When},
 };
 
@@ -11,45 +11,50 @@ use super::{
     wording::{Wording, say},
 };
 
-pub fn section(terms: &Terms, words: &Wording) -> Vec<String> {
-    let rules = || terms.rules.iter().map(|public| public.rule);
+pub fn section(published: &PublicLimits, words: &Wording) -> Vec<String> {
+    let rules = || published.rules.iter().map(|public| public.rule);
     let mut blocks = vec![say!(words, "limits_title")];
     let mut reading = Vec::new();
     let some_continue = rules().rev().skip(1).any(|rule| rule.continues);
     reading.extend(
-        (terms.rules.len() > 1).then(|| say!(words, "first_match", some_continue = some_continue)),
+        (published.rules.len() > 1)
+            .then(|| say!(words, "first_match", some_continue = some_continue)),
     );
     reading.push(say!(words, "shared_counter"));
     reading.extend(rules().any(|rule| rule.limits.len() > 1).then(|| say!(words, "every_limit")));
     blocks.push(reading.join(" "));
 
     let heads = ["column_rule", "column_requests", "column_limit", "column_counted"];
-    let rows = terms.rules.iter().enumerate().map(|(index, public)| {
+    let rows = published.rules.iter().enumerate().map(|(index, public)| {
         let follows_another = rules().take(index).any(|earlier| !earlier.continues);
         let rule = public.rule;
         [
             code(&rule.name),
             requests(public, follows_another, words),
             allowance(rule, words),
-            counted(rule, terms, words),
+            counted(rule, published, words),
         ]
     });
     blocks.push(table(heads.map(|head| say!(words, head)), rows));
-    blocks.push(bullets(legend(terms, words)));
+    blocks.push(bullets(legend(published, words)));
 
     let notes = bullets(rules().filter_map(|rule| {
-        let notes = Some(options(rule, terms, words)).filter(|notes| !notes.is_empty())?;
+        let notes = Some(options(rule, published, words)).filter(|notes| !notes.is_empty())?;
         Some(say!(words, "labelled", label = code(&rule.name), text = notes.join(" ")))
     }));
     if !notes.is_empty() {
         blocks.extend([say!(words, "options_title"), notes]);
     }
-    blocks.extend(algorithms(terms, words));
+    blocks.extend(algorithms(published, words));
     blocks
 }
 
-fn requests(PublicRule { rule, routes }: &PublicRule, follows: bool, words: &Wording) -> String {
-    let route = |PublicRoute { methods, path }: &PublicRoute| match (&methods[..], path) {
+fn requests(
+    PublicRule { rule, routes, .. }: &PublicRule,
+    follows: bool,
+    words: &Wording,
+) -> String {
+    let route = |PublicRoute { methods, path, .. }: &PublicRoute| match (&methods[..], path) {
         ([], None) => say!(words, if follows { "other_requests" } else { "all_requests" }),
         ([], Some(path)) => say!(words, "any_method", path = code(path)),
         (_, None) => say!(words, "any_path", methods = code(&methods.join(", "))),
@@ -102,8 +107,8 @@ fn part(part: &KeyPart, words: &Wording) -> String {
     }
 }
 
-fn counted(rule: &Rule, terms: &Terms, words: &Wording) -> String {
-    let has_users = terms.has_users && rule.when != Some(When::Anonymous);
+fn counted(rule: &Rule, published: &PublicLimits, words: &Wording) -> String {
+    let has_users = published.has_users && rule.when != Some(When::Anonymous);
     let by = |own: &KeyPart| {
         let own = if *own == KeyPart::User && !has_users { &KeyPart::Ip } else { own };
         say!(words, "counted_by", part = part(own, words))
@@ -118,12 +123,12 @@ fn counted(rule: &Rule, terms: &Terms, words: &Wording) -> String {
     }
 }
 
-fn legend(terms: &Terms, words: &Wording) -> Vec<String> {
-    let routes = || terms.rules.iter().flat_map(|public| &public.routes);
+fn legend(published: &PublicLimits, words: &Wording) -> Vec<String> {
+    let routes = || published.rules.iter().flat_map(|public| &public.routes);
     let in_a_path = |sign| routes().any(|route| route.path.iter().any(|path| path.contains(sign)));
     let has_get = routes().any(|route| route.methods.iter().any(|method| method == "GET"));
-    let has_exemption = terms.rules.iter().any(|public| public.rule.is_exempt());
-    let preflight = terms.preflight;
+    let has_exemption = published.rules.iter().any(|public| public.rule.is_exempt());
+    let preflight = published.preflight;
     let rate =
         format!("{} {}", words.count("requests", preflight.amount), words.per(preflight.window));
     [
@@ -139,9 +144,9 @@ fn legend(terms: &Terms, words: &Wording) -> Vec<String> {
     .collect()
 }
 
-fn options(rule: &Rule, terms: &Terms, words: &Wording) -> Vec<String> {
+fn options(rule: &Rule, published: &PublicLimits, words: &Wording) -> Vec<String> {
     let mut notes = Vec::new();
-    let is_last = terms.rules.last().is_some_and(|last| last.rule.name == rule.name);
+    let is_last = published.rules.last().is_some_and(|last| last.rule.name == rule.name);
     notes.extend((rule.continues && !is_last).then(|| say!(words, "continues")));
     if let Some(distinct) = &rule.distinct {
         let parts = words.list(distinct.parts.iter().map(|own| part(own, words)));
@@ -162,7 +167,7 @@ fn options(rule: &Rule, terms: &Terms, words: &Wording) -> Vec<String> {
     }
     notes.extend(rule.concurrency.as_ref().map(|_| say!(words, "concurrency")));
     let may_lack = |own: &KeyPart| match own {
-        KeyPart::User => terms.has_users && rule.when.is_none(),
+        KeyPart::User => published.has_users && rule.when.is_none(),
         KeyPart::Query(_) | KeyPart::Header(_) | KeyPart::Body(_) => true,
         KeyPart::Ip | KeyPart::Global | KeyPart::Path(_) => false,
     };
@@ -173,9 +178,9 @@ fn options(rule: &Rule, terms: &Terms, words: &Wording) -> Vec<String> {
     notes
 }
 
-fn algorithms(terms: &Terms, words: &Wording) -> Vec<String> {
+fn algorithms(published: &PublicLimits, words: &Wording) -> Vec<String> {
     let mut groups: Vec<(Algorithm, Vec<String>)> = Vec::new();
-    for PublicRule { rule, .. } in &terms.rules {
+    for PublicRule { rule, .. } in &published.rules {
         let Some(Limit { algorithm, .. }) = rule.limits.first() else { continue };
         match groups.iter_mut().find(|(known, _)| known == algorithm) {
             Some((_, names)) => names.push(code(&rule.name)),

@@ -36,15 +36,15 @@ pub struct Docs {
 impl Docs {
     pub fn run(self) -> anyhow::Result<()> {
         let policy = self.profiles.load_offline(&self.policy)?;
-        let (terms, words) = (policy.terms(), Wording::of(self.lang));
-        let example = terms.example.as_ref().context(
+        let (published, words) = (policy.public_limits(), Wording::of(self.lang));
+        let example = published.example.as_ref().context(
             "the policy enforces no limit, so there is nothing to publish: \
              shadow and off rules are left out",
         )?;
         if self.openapi {
-            print_json(&openapi::document(&terms, &example.refusal, &words)?)
+            print_json(&openapi::document(&published, &example.refusal, &words)?)
         } else {
-            print(&page::page(&terms, example, &words))
+            print(&page::page(&published, example, &words))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tollgate_core::{
-    explain::{Sample, Terms},
+    explain::{PublicLimits, Sample},
     response::BodyStyle,
 };
 
@@ -11,9 +11,13 @@ use super::{
     wording::{Wording, say},
 };
 
-pub fn document(terms: &Terms, refusal: &Sample, words: &Wording) -> anyhow::Result<Value> {
+pub fn document(
+    published: &PublicLimits,
+    refusal: &Sample,
+    words: &Wording,
+) -> anyhow::Result<Value> {
     let (mut described, mut references) = (Map::new(), Map::new());
-    for header in headers::of(terms) {
+    for header in headers::of(published) {
         let sent = &refusal.headers[&header.name.to_ascii_lowercase()];
         let (schema, example) = if header.is_number {
             (json!({ "type": "integer", "minimum": 0 }), json!(sent.parse::<u64>()?))
@@ -34,7 +38,7 @@ pub fn document(terms: &Terms, refusal: &Sample, words: &Wording) -> anyhow::Res
         "info": { "title": say!(words, "title"), "version": "1" },
         "components": {
             "headers": described,
-            "schemas": { "RateLimitError": body_schema(terms.body_style, words) },
+            "schemas": { "RateLimitError": body_schema(published.body_style, words) },
             "responses": { "TooManyRequests": {
                 "description": say!(words, "response_description"),
                 "headers": references,

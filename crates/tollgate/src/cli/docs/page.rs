@@ -1,7 +1,7 @@
 //! The page's sections, each a list of Markdown blocks.
 
 use tollgate_core::{
-    explain::{BanTerms, Example, Terms},
+    explain::{Example, PublicBan, PublicLimits},
     response::BodyStyle,
     rules::{OnFailure, Rule},
 };
@@ -13,57 +13,62 @@ use super::{
 };
 use crate::cli::output::printable;
 
-pub fn page(terms: &Terms, example: &Example, words: &Wording) -> String {
+pub fn page(published: &PublicLimits, example: &Example, words: &Wording) -> String {
     let sections = [
         vec![format!("# {}", say!(words, "title")), say!(words, "introduction")],
-        limits::section(terms, words),
-        who_is_counted(terms, words),
-        quota_headers(terms, words),
-        refusal(terms, example, words),
+        limits::section(published, words),
+        who_is_counted(published, words),
+        quota_headers(published, words),
+        refusal(published, example, words),
         vec![say!(words, "retrying"), code_block("js", include_str!("backoff.js"))],
-        bans(terms, words),
-        suspension(terms, words),
-        contact(terms, words),
+        bans(published, words),
+        suspension(published, words),
+        contact(published, words),
     ];
     sections.concat().join("\n\n")
 }
 
-fn limiting_rules<'a>(terms: &'a Terms) -> impl Iterator<Item = &'a Rule> {
-    terms.rules.iter().map(|public| public.rule).filter(|rule| !rule.is_exempt())
+fn limiting_rules<'a>(published: &'a PublicLimits) -> impl Iterator<Item = &'a Rule> {
+    published.rules.iter().map(|public| public.rule).filter(|rule| !rule.is_exempt())
 }
 
-fn counts_accounts(terms: &Terms) -> bool {
-    terms.has_users && limiting_rules(terms).any(Rule::is_per_account)
+fn counts_accounts(published: &PublicLimits) -> bool {
+    published.has_users && limiting_rules(published).any(Rule::is_per_account)
 }
 
-fn who_is_counted(terms: &Terms, words: &Wording) -> Vec<String> {
+fn who_is_counted(published: &PublicLimits, words: &Wording) -> Vec<String> {
     let mut by_address = say!(words, "by_address");
-    if terms.ipv6_prefix < 128 {
-        by_address = format!("{by_address} {}", say!(words, "ipv6", bits = terms.ipv6_prefix));
+    if published.ipv6_prefix < 128 {
+        by_address = format!("{by_address} {}", say!(words, "ipv6", bits = published.ipv6_prefix));
     }
     let mut items = vec![by_address];
-    items.extend(counts_accounts(terms).then(|| say!(words, "by_account")));
+    items.extend(counts_accounts(published).then(|| say!(words, "by_account")));
     let tells_apart =
-        counts_accounts(terms) || terms.rules.iter().any(|own| own.rule.when.is_some());
-    items.extend((terms.has_users && tells_apart).then(|| say!(words, "bad_credentials")));
+        counts_accounts(published) || published.rules.iter().any(|own| own.rule.when.is_some());
+    items.extend((published.has_users && tells_apart).then(|| say!(words, "bad_credentials")));
     vec![say!(words, "who_title"), bullets(items)]
 }
 
-fn quota_headers(terms: &Terms, words: &Wording) -> Vec<String> {
-    if terms.header_styles.is_empty() {
+fn quota_headers(published: &PublicLimits, words: &Wording) -> Vec<String> {
+    if published.header_styles.is_empty() {
         return Vec::new();
     }
-    let rows = headers::of(terms).into_iter().map(|own| [code(own.name), say!(words, own.meaning)]);
+    let rows =
+        headers::of(published).into_iter().map(|own| [code(own.name), say!(words, own.meaning)]);
     let mut blocks = vec![
         say!(words, "headers"),
         table([say!(words, "column_header"), say!(words, "column_meaning")], rows),
     ];
-    blocks.extend((!terms.headers_on_public).then(|| say!(words, "not_on_public")));
+    blocks.extend((!published.headers_on_public).then(|| say!(words, "not_on_public")));
     blocks
 }
 
-fn refusal(terms: &Terms, Example { request, refusal }: &Example, words: &Wording) -> Vec<String> {
-    let quota = headers::of(terms).into_iter().map(|header| header.name);
+fn refusal(
+    published: &PublicLimits,
+    Example { request, refusal, .. }: &Example,
+    words: &Wording,
+) -> Vec<String> {
+    let quota = headers::of(published).into_iter().map(|header| header.name);
     let mut lines = vec!["HTTP/1.1 429 Too Many Requests".to_owned()];
     lines.extend(["Content-Type", "Cache-Control"].into_iter().chain(quota).filter_map(|name| {
         Some(format!("{name}: {}", refusal.headers.get(&name.to_ascii_lowercase())?))
@@ -74,7 +79,7 @@ fn refusal(terms: &Terms, Example { request, refusal }: &Example, words: &Wordin
         say!(words, "refusal", request = code(request)),
         code_block("http", &lines.join("\n")),
     ];
-    let fields = match terms.body_style {
+    let fields = match published.body_style {
         BodyStyle::Problem => Some(["violated-policies", "retry_after"]),
         BodyStyle::WordPress => Some(["data.tier", "data.retry_after"]),
         BodyStyle::Spring => None,
@@ -82,24 +87,24 @@ fn refusal(terms: &Terms, Example { request, refusal }: &Example, words: &Wordin
     blocks.extend(
         fields.map(|[tier, wait]| say!(words, "body_fields", tier = code(tier), wait = code(wait))),
     );
-    let may_be_down = limiting_rules(terms).any(|rule| rule.on_failure == OnFailure::Refuse);
+    let may_be_down = limiting_rules(published).any(|rule| rule.on_failure == OnFailure::Refuse);
     blocks.extend(may_be_down.then(|| say!(words, "unavailable")));
     blocks
 }
 
-fn bans(terms: &Terms, words: &Wording) -> Vec<String> {
+fn bans(published: &PublicLimits, words: &Wording) -> Vec<String> {
     let mut blocks = vec![say!(words, "bans_title")];
-    blocks.push(match &terms.ban {
-        Some(ban) => automatic_bans(ban, terms, words).join(" "),
+    blocks.push(match &published.ban {
+        Some(ban) => automatic_bans(ban, published, words).join(" "),
         None => say!(words, "ban_by_hand"),
     });
     let mut effects = vec![say!(words, "ban_effect")];
-    effects.extend(terms.bans_reach_firewall.then(|| say!(words, "ban_firewall")));
+    effects.extend(published.bans_reach_firewall.then(|| say!(words, "ban_firewall")));
     blocks.push(effects.join(" "));
     blocks
 }
 
-fn automatic_bans(ban: &BanTerms, terms: &Terms, words: &Wording) -> Vec<String> {
+fn automatic_bans(ban: &PublicBan, published: &PublicLimits, words: &Wording) -> Vec<String> {
     let durations: Vec<_> = ban.durations.iter().map(|length| words.duration(*length)).collect();
     let mut sentences = vec![say!(
         words,
@@ -114,7 +119,7 @@ fn automatic_bans(ban: &BanTerms, terms: &Terms, words: &Wording) -> Vec<String>
         sentences.push(say!(words, "ban_again", durations = later, period = period));
     }
     let mut harmless = Vec::new();
-    for rule in limiting_rules(terms) {
+    for rule in limiting_rules(published) {
         harmless.extend(rule.tiers.iter().filter(|_| !rule.strikes));
         harmless.extend(rule.concurrency.iter().filter(|cap| !cap.strikes).map(|cap| &cap.tier));
     }
@@ -125,20 +130,20 @@ fn automatic_bans(ban: &BanTerms, terms: &Terms, words: &Wording) -> Vec<String>
     sentences
 }
 
-fn suspension(terms: &Terms, words: &Wording) -> Vec<String> {
-    if !terms.has_users {
+fn suspension(published: &PublicLimits, words: &Wording) -> Vec<String> {
+    if !published.has_users {
         return Vec::new();
     }
     let mut sentences = Vec::new();
-    sentences.extend(terms.has_watches.then(|| say!(words, "watched")));
+    sentences.extend(published.has_watches.then(|| say!(words, "watched")));
     sentences.push(say!(words, "suspension"));
-    sentences.extend(terms.mails_suspensions.then(|| say!(words, "suspension_mail")));
+    sentences.extend(published.mails_suspensions.then(|| say!(words, "suspension_mail")));
     vec![say!(words, "suspension_title"), sentences.join(" ")]
 }
 
-fn contact(terms: &Terms, words: &Wording) -> Vec<String> {
-    let Some(contact) = terms.contact else { return Vec::new() };
+fn contact(published: &PublicLimits, words: &Wording) -> Vec<String> {
+    let Some(contact) = published.contact else { return Vec::new() };
     let mut blocks = vec![say!(words, "contact", contact = text(contact))];
-    blocks.extend(counts_accounts(terms).then(|| say!(words, "higher_limits")));
+    blocks.extend(counts_accounts(published).then(|| say!(words, "higher_limits")));
     blocks
 }

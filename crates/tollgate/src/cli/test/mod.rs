@@ -36,7 +36,7 @@ pub struct Test {
 }
 
 #[derive(Serialize)]
-struct Outcome {
+struct ScenarioResult {
     name: String,
     line: usize,
     passed: bool,
@@ -51,12 +51,12 @@ pub(super) fn scenarios(path: &Path, profiles: Vec<String>) -> Result<Vec<Scenar
 impl Test {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let played = self.play();
-        let outcomes = played.as_deref().unwrap_or_default();
-        let failed = outcomes.iter().filter(|outcome| !outcome.passed).count();
-        let passed = outcomes.len() - failed;
+        let results = played.as_deref().unwrap_or_default();
+        let failed = results.iter().filter(|result| !result.passed).count();
+        let passed = results.len() - failed;
         if self.json {
             let error = played.as_ref().err().map(|why| match why.downcast_ref::<PolicyError>() {
-                Some(mistake) => mistake.clone(),
+                Some(error) => error.clone(),
                 None => PolicyError::new(&self.policy.to_string_lossy(), &why.to_string()),
             });
             print_json(&json!({
@@ -64,16 +64,16 @@ impl Test {
                 "errors": error.as_slice(),
                 "passed": passed,
                 "failed": failed,
-                "scenarios": outcomes,
+                "scenarios": results,
             }))?;
         } else {
-            let lines: String = played?.iter().map(|outcome| self.describe(outcome)).collect();
+            let lines: String = played?.iter().map(|result| self.describe(result)).collect();
             print(&format!("{lines}\n{passed} passed, {failed} failed."))?;
         }
         Ok(if passed > 0 && failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    fn play(&self) -> anyhow::Result<Vec<Outcome>> {
+    fn play(&self) -> anyhow::Result<Vec<ScenarioResult>> {
         self.profiles.load_offline(&self.policy)?;
         let mut chosen = scenarios(&self.policy, self.profiles.profile.clone())?;
         ensure!(!chosen.is_empty(), "{} has no [[test]] scenario", self.policy.display());
@@ -81,14 +81,14 @@ impl Test {
             chosen.retain(|scenario| scenario.name.to_lowercase().contains(&filter.to_lowercase()));
             ensure!(!chosen.is_empty(), "no scenario has {filter:?} in its name");
         }
-        let play = |Scenario { name, line, policy, steps }| {
+        let play = |Scenario { name, line, policy, steps, .. }| {
             let failures = play::failures(&*policy?, &steps);
-            Ok(Outcome { name, line, passed: failures.is_empty(), failures })
+            Ok(ScenarioResult { name, line, passed: failures.is_empty(), failures })
         };
         chosen.into_iter().map(play).collect()
     }
 
-    fn describe(&self, Outcome { name, passed, failures, .. }: &Outcome) -> String {
+    fn describe(&self, ScenarioResult { name, passed, failures, .. }: &ScenarioResult) -> String {
         let head = format!("{:6}  {name}", if *passed { "ok" } else { "FAILED" });
         let details = failures.iter().map(|Failure { line, what, expected, actual }| {
             format!("  {}:{line}: {what}: expected {expected}, got {actual}", self.policy.display())

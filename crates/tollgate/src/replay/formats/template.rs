@@ -154,7 +154,7 @@ fn quoted_parts(directive: &str) -> String {
 }
 
 #[derive(Default)]
-struct Values<'a> {
+struct LineValues<'a> {
     address: Text<'a>,
     time: Option<u64>,
     precise_time: Option<u64>,
@@ -177,7 +177,7 @@ impl Template {
         times: &mut LocalTimes,
     ) -> Result<Entry<'a>, Skip> {
         let mut rest = line.strip_prefix(&self.lead[..]).ok_or(Skip::UnknownFormat)?;
-        let (mut found, mut headers) = (Values::default(), Vec::new());
+        let (mut found, mut headers) = (LineValues::default(), Vec::new());
         for (index, (variable, next)) in self.parts.iter().enumerate() {
             let split = variable.length(rest, next).and_then(|end| rest.split_at_checked(end));
             let split =
@@ -217,7 +217,7 @@ impl Template {
     }
 }
 
-impl<'a> Values<'a> {
+impl<'a> LineValues<'a> {
     fn into_entry(self) -> Result<Entry<'a>, Skip> {
         // nginx logs the time at which it finished.
         let duration = self.duration.unwrap_or_default();

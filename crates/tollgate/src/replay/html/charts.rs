@@ -3,7 +3,9 @@
 use tollgate_core::time::Period;
 
 use super::escaped;
-use crate::replay::{figures::count, peaks::Spread, report::date, tables::limit, tally::Timeline};
+use crate::replay::{
+    figures::count, peaks::PeakDistribution, report::date, tables::limit, tally::Timeline,
+};
 
 const TOP: f64 = 20.0;
 const FLOOR: f64 = 150.0;
@@ -39,14 +41,14 @@ pub fn timeline(Timeline { start_ms, step_ms, allowed, refused }: &Timeline) -> 
     figure(&format!("Requests, in steps of {}", Period(*step_ms)), ["allowed", "refused"], &marks)
 }
 
-pub fn peaks(rule: &str, spread: &Spread) -> String {
-    let most = spread.histogram.iter().map(|band| band.clients).max().unwrap_or(1);
-    let width = 100.0 / spread.histogram.len() as f64;
+pub fn peaks(rule: &str, distribution: &PeakDistribution) -> String {
+    let most = distribution.histogram.iter().map(|band| band.clients).max().unwrap_or(1);
+    let width = 100.0 / distribution.histogram.len() as f64;
     let mut marks = String::new();
-    for (index, band) in spread.histogram.iter().enumerate() {
+    for (index, band) in distribution.histogram.iter().enumerate() {
         // On a linear scale, the few clients that matter most would not show.
         let height = height((band.clients as f64).ln_1p() / (most as f64).ln_1p());
-        let (left, is_over) = (index as f64 * width, band.to > spread.capacity.into());
+        let (left, is_over) = (index as f64 * width, band.to > distribution.capacity.into());
         marks += &format!(
             "<g><title>Clients with a peak of {} to {}: {}</title>{}</g>",
             count(band.from),
@@ -61,7 +63,7 @@ pub fn peaks(rule: &str, spread: &Spread) -> String {
         marks += &label(middle, FLOOR + 16.0, "middle", &short(band.to));
     }
     marks += &label(50.0, FLOOR + 32.0, "middle", "Clients (log scale) by peak, up to each figure");
-    figure(&format!("{rule}, {}", limit(spread)), ["spared", "over"], &marks)
+    figure(&format!("{rule}, {}", limit(distribution)), ["spared", "over"], &marks)
 }
 
 /// Anything above zero can be seen.

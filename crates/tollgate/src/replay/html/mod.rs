@@ -4,7 +4,7 @@ mod charts;
 
 use super::{
     Report,
-    peaks::Spread,
+    peaks::PeakDistribution,
     tables::{
         Sheet, {self},
     },
@@ -75,9 +75,11 @@ impl Sheet for Page {
         );
     }
 
-    fn charts(&mut self, spreads: &[(&str, &Spread)]) {
-        let charts: String =
-            spreads.iter().map(|(rule, spread)| charts::peaks(rule, spread)).collect();
+    fn charts(&mut self, distributions: &[(&str, &PeakDistribution)]) {
+        let charts: String = distributions
+            .iter()
+            .map(|(rule, distribution)| charts::peaks(rule, distribution))
+            .collect();
         self.0 += &format!("<div class=\"charts\">{charts}</div>\n");
     }
 }

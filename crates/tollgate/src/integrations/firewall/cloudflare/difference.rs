@@ -10,14 +10,14 @@ pub struct Difference<'a> {
     /// Ids, only ever of Tollgate's own entries.
     pub remove: Vec<&'a str>,
     pub add: Vec<IpNet>,
-    /// Free places once `remove` is done.
+    /// The room for entries once `remove` is done.
     pub room: usize,
     /// Wanted entries that do not fit.
     pub shortfall: usize,
 }
 
 impl<'a> Difference<'a> {
-    /// The front of `wanted` gets the places.
+    /// The front of `wanted` gets the room.
     pub fn new(items: &'a [Item], wanted: &[IpNet], max_items: usize) -> Self {
         let (own, foreign): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.is_own);
         let networks = |items: &[&Item]| -> HashSet<_> {

@@ -42,7 +42,7 @@ impl Item {
 
 /// What must outlast a failed round and a reload.
 #[derive(Default)]
-pub struct Traffic {
+pub struct ApiState {
     pace: Pacer,
     unfinished_operation: Option<String>,
 }
@@ -50,12 +50,12 @@ pub struct Traffic {
 pub struct List<'a> {
     api: Api<'a>,
     id: &'a str,
-    traffic: &'a mut Traffic,
+    api_state: &'a mut ApiState,
 }
 
 impl<'a> List<'a> {
-    pub fn open(settings: &'a Cloudflare, traffic: &'a mut Traffic) -> anyhow::Result<Self> {
-        Ok(Self { api: Api::new(settings)?, id: &settings.list_id, traffic })
+    pub fn open(settings: &'a Cloudflare, api_state: &'a mut ApiState) -> anyhow::Result<Self> {
+        Ok(Self { api: Api::new(settings)?, id: &settings.list_id, api_state })
     }
 
     pub async fn items(&mut self) -> anyhow::Result<Vec<Item>> {
@@ -66,7 +66,7 @@ impl<'a> List<'a> {
             url.query_pairs_mut()
                 .append_pair("per_page", PER_PAGE)
                 .extend_pairs(cursor.iter().map(|cursor| ("cursor", cursor)));
-            let page = self.api.get(url, &mut self.traffic.pace).await?;
+            let page = self.api.get(url, &mut self.api_state.pace).await?;
             for item in page["result"].as_array().context("a page has no items")? {
                 items.push(Item::read(item).context("an item has no id")?);
             }
@@ -90,21 +90,21 @@ impl<'a> List<'a> {
 
     async fn write(&mut self, method: Method, body: Value, count: usize) -> anyhow::Result<()> {
         let url = self.api.url([self.id, "items"]);
-        let answer = self.api.write(method, url, &body, count, &mut self.traffic.pace).await?;
+        let answer = self.api.write(method, url, &body, count, &mut self.api_state.pace).await?;
         let id = answer["result"]["operation_id"].as_str().context("a change got no operation")?;
-        self.traffic.unfinished_operation = Some(id.to_owned());
+        self.api_state.unfinished_operation = Some(id.to_owned());
         self.finish_operation().await
     }
 
     async fn finish_operation(&mut self) -> anyhow::Result<()> {
-        let Some(id) = &self.traffic.unfinished_operation else { return Ok(()) };
+        let Some(id) = &self.api_state.unfinished_operation else { return Ok(()) };
         let url = self.api.url(["bulk_operations", id]);
         let (start, mut pause) = (Instant::now(), FIRST_POLL);
         let result = loop {
             ensure!(start.elapsed() < OPERATION_PATIENCE, "a change is taking over a minute");
             sleep(pause).await;
             pause = (2 * pause).min(SLOWEST_POLL);
-            let operation = match self.api.get(url.clone(), &mut self.traffic.pace).await {
+            let operation = match self.api.get(url.clone(), &mut self.api_state.pace).await {
                 Ok(mut answer) => answer["result"].take(),
                 Err(why) if is_unknown(&why) => {
                     break json!({ "error": "the API has forgotten it" });
@@ -116,7 +116,7 @@ impl<'a> List<'a> {
                 _ => break operation,
             }
         };
-        self.traffic.unfinished_operation = None;
+        self.api_state.unfinished_operation = None;
         ensure!(
             result["status"] == "completed",
             "a change failed: {}",

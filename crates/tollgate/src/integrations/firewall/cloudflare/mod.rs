@@ -14,13 +14,13 @@ use std::sync::Arc;
 
 use tollgate_limiter::Limiter;
 
-use self::{list::Traffic, schedule::Schedule};
+use self::{list::ApiState, schedule::Schedule};
 use super::{CurrentConfig, Layers};
 use crate::config::Cloudflare;
 
 pub async fn mirror(limiter: Limiter, config: CurrentConfig, layers: Arc<Layers>) {
     let layer = &layers.cloudflare;
-    let mut traffic = Traffic::default();
+    let mut api_state = ApiState::default();
     loop {
         let Some(settings) = settings_in_force(&config) else {
             layer.note_unused();
@@ -30,11 +30,11 @@ pub async fn mirror(limiter: Limiter, config: CurrentConfig, layers: Arc<Layers>
         tokio::select! {
             biased;
             () = settings_change(&limiter, &config, Some(&settings)) => {}
-            () = Schedule::new(&limiter, &settings, layer).run(&mut traffic) => {}
+            () = Schedule::new(&limiter, &settings, layer).run(&mut api_state) => {}
         }
         // Entries have no expiry of their own: left behind, they would block for ever.
         if settings_in_force(&config).is_none_or(|new| new.list_id != settings.list_id)
-            && let Err(why) = round::withdraw(&limiter, &settings, &mut traffic).await
+            && let Err(why) = round::withdraw(&limiter, &settings, &mut api_state).await
         {
             tracing::warn!(
                 list_id = settings.list_id,

@@ -5,7 +5,7 @@ use tollgate_limiter::{IpNet, Limiter};
 
 use super::{
     difference::Difference,
-    list::{List, Traffic},
+    list::{ApiState, List},
     wanted::DesiredEntries,
 };
 use crate::config::Cloudflare;
@@ -38,9 +38,9 @@ impl RoundResult {
 pub async fn run(
     limiter: &Limiter,
     settings: &Cloudflare,
-    traffic: &mut Traffic,
+    api_state: &mut ApiState,
 ) -> anyhow::Result<RoundResult> {
-    let mut list = List::open(settings, traffic)?;
+    let mut list = List::open(settings, api_state)?;
     // Read afresh each time: adding an address that someone else has listed would take it over.
     let items = list.items().await?;
     let wanted = DesiredEntries::now(limiter).await;
@@ -62,9 +62,9 @@ pub async fn run(
 pub async fn withdraw(
     limiter: &Limiter,
     settings: &Cloudflare,
-    traffic: &mut Traffic,
+    api_state: &mut ApiState,
 ) -> anyhow::Result<()> {
-    let mut list = List::open(settings, traffic)?;
+    let mut list = List::open(settings, api_state)?;
     let items = list.items().await?;
     let held_back = remove(&mut list, &Difference::new(&items, &[], 0).remove, limiter).await?;
     ensure!(held_back == 0, "nothing is removed while the shared store is down");

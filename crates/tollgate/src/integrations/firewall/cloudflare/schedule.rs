@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tollgate_limiter::Limiter;
 
 use super::{
-    list::Traffic,
+    list::ApiState,
     round::{
         RoundResult, {self},
     },
@@ -36,7 +36,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Never returns.
-    pub async fn run(mut self, traffic: &mut Traffic) {
+    pub async fn run(mut self, api_state: &mut ApiState) {
         let interval = self.settings.interval.duration();
         let mut backoff = FIRST_BACKOFF;
         // A shared store gets a moment to connect, so that the first round can remove as well.
@@ -44,7 +44,7 @@ impl<'a> Schedule<'a> {
             sleep(GLANCE).await;
         }
         loop {
-            match round::run(self.limiter, self.settings, traffic).await {
+            match round::run(self.limiter, self.settings, api_state).await {
                 Ok(outcome) => {
                     backoff = FIRST_BACKOFF;
                     self.layer.note(&outcome.completeness());

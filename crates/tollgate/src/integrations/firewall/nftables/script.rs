@@ -14,7 +14,7 @@ use crate::config::Nftables;
 const SHORTEST_TIMEOUT: Millis = 20;
 
 /// When the ban on each network ends, as a Unix time.
-pub type Ends = BTreeMap<IpNet, Millis>;
+pub type BanExpiries = BTreeMap<IpNet, Millis>;
 
 /// All that the policy says about the table.
 #[derive(PartialEq)]
@@ -108,7 +108,7 @@ impl Script {
         self.push("add rule", &format!("guard {header} saddr & {} == @{set} drop", set.mask));
     }
 
-    pub fn ban(&mut self, bans: &Ends, now: Millis) {
+    pub fn ban(&mut self, bans: &BanExpiries, now: Millis) {
         self.push_elements("add element", bans, |address, until| {
             let left = until.saturating_sub(now).max(SHORTEST_TIMEOUT);
             // `nft` refuses a large number in any one unit.
@@ -117,7 +117,7 @@ impl Script {
     }
 
     /// Adding first makes it no error for an element to have run out already.
-    pub fn lift(&mut self, bans: &Ends) {
+    pub fn lift(&mut self, bans: &BanExpiries) {
         for command in ["add element", "delete element"] {
             self.push_elements(command, bans, |address, _| address.to_string());
         }
@@ -126,7 +126,7 @@ impl Script {
     fn push_elements(
         &mut self,
         command: &str,
-        bans: &Ends,
+        bans: &BanExpiries,
         element: impl Fn(IpAddr, Millis) -> String,
     ) {
         let mut by_set = BTreeMap::<_, Vec<_>>::new();

@@ -7,7 +7,7 @@ use tollgate_limiter::Limiter;
 use super::{
     nft,
     script::{
-        BanSet, Ends, Layout, Script, {self},
+        BanExpiries, BanSet, Layout, Script, {self},
     },
 };
 use crate::integrations::firewall::bans_to_mirror;
@@ -22,7 +22,7 @@ pub struct Table {
 struct Contents {
     layout: Layout,
     sets: BTreeSet<BanSet>,
-    bans: Ends,
+    bans: BanExpiries,
 }
 
 impl Table {
@@ -45,7 +45,7 @@ impl Table {
             Some(known) if self.is_intact(&known).await => known,
             _ => {
                 script.replace_table(&layout);
-                Contents { layout, sets: BTreeSet::new(), bans: Ends::new() }
+                Contents { layout, sets: BTreeSet::new(), bans: BanExpiries::new() }
             }
         };
         if has_changes || !script.is_empty() {
@@ -82,7 +82,7 @@ impl Table {
 
 impl Contents {
     fn catch_up(&mut self, limiter: &Limiter, script: &mut Script) {
-        let wanted: Ends =
+        let wanted: BanExpiries =
             bans_to_mirror(limiter).iter().map(|ban| (ban.network, ban.until)).collect();
         let (stale, fresh) = (missing_from(&wanted, &self.bans), missing_from(&self.bans, &wanted));
         for set in fresh.keys().map(BanSet::of).filter(|set| self.sets.insert(*set)) {
@@ -95,7 +95,7 @@ impl Contents {
     }
 }
 
-fn missing_from(known: &Ends, bans: &Ends) -> Ends {
+fn missing_from(known: &BanExpiries, bans: &BanExpiries) -> BanExpiries {
     let missing = bans.iter().filter(|(network, until)| known.get(network) != Some(until));
     missing.map(|(network, until)| (*network, *until)).collect()
 }

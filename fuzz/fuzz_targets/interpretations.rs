@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use tollgate_core::{OwnedRequest, Policy, Request, rules::RuleMatch};
 use tollgate_fuzz::{NOW, encoded, matched, policy, post, request, within};
 
-/// Every rule continues, so that one more reading can only add to a plan.
+/// Every rule continues, so that one more interpretation can only add to a rule match.
 const RULES: &str = "rule = [
     { name = 'login', match = 'POST /login', key = ['ip', 'body.user.name'], limit = '5/min', continue = true },
     { name = 'item', match = 'GET|DELETE /items/{id}', key = 'path.id', limit = '5/min', continue = true },
@@ -48,7 +48,7 @@ fn assert_covers(dearer: &RuleMatch, plain: &RuleMatch, times: u32) {
     }
 }
 
-/// A door that streams the body past unread must count as one that has seen it all.
+/// A front end that streams the body past unread must count as one that has seen it all.
 fn asks_for_the_body_that_matters(policy: &Policy, request: &Request, whole: &RuleMatch) {
     let head = Request { body: &[], ..*request };
     let Ok(body_use) = policy.body_use(&head, &whole.client) else { return };

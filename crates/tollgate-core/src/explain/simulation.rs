@@ -1,4 +1,4 @@
-//! What a plan is charged, and the answers that a client with a fresh quota would get.
+//! What a rule match is charged, and the answers that a client with a fresh quota would get.
 
 use std::collections::BTreeMap;
 
@@ -14,10 +14,14 @@ use crate::{
     rules::{Check, Mode, RuleMatch},
 };
 
+/// What a request costs one counter.
 #[derive(Debug, Serialize)]
 pub struct Charge {
+    /// The rule's name.
     pub rule: String,
+    /// What the request is counted under.
     pub key: String,
+    /// What it spends.
     pub cost: u32,
     /// Each tier and its rate, or a cap on requests in flight.
     pub limits: Vec<(String, String)>,
@@ -25,23 +29,26 @@ pub struct Charge {
     pub options: Vec<String>,
 }
 
+/// A response as it is shown to a person.
 #[derive(Debug, Default, Serialize)]
 pub struct Sample {
     /// `None` when the origin answers.
     pub status: Option<u16>,
+    /// The headers, by name.
     pub headers: BTreeMap<String, String>,
+    /// The body, unless the origin writes it.
     pub body: Option<String>,
 }
 
 /// One request, repeated at one instant until it is refused.
-pub struct Rehearsal {
+pub(crate) struct Simulation {
     pub first: Sample,
     pub admitted: Option<u32>,
     pub refusal: Option<Sample>,
 }
 
 impl Charge {
-    pub fn of(policy: &Policy, check: &Check) -> Self {
+    pub(crate) fn of(policy: &Policy, check: &Check) -> Self {
         let rule = &policy.rules[check.rule];
         let mut options = Vec::new();
         let limits = match rule.concurrency.as_ref().filter(|_| check.is_permit) {
@@ -71,7 +78,7 @@ impl Charge {
 }
 
 impl Sample {
-    pub fn of(response: &Response<Bytes>) -> Self {
+    pub(crate) fn of(response: &Response<Bytes>) -> Self {
         Self {
             status: Some(response.status().as_u16()),
             body: Some(String::from_utf8_lossy(response.body()).into_owned()),
@@ -88,10 +95,10 @@ impl Sample {
 }
 
 impl Policy {
-    pub fn rehearse(&self, matched: &RuleMatch, reply: ResponseContext) -> Rehearsal {
+    pub(crate) fn simulate(&self, matched: &RuleMatch, reply: ResponseContext) -> Simulation {
         let now = reply.unix_time;
         let limits = |check| Check::limits(check, &self.rules[check.rule].limits);
-        // A repeat is a re-read under `distinct`, and comes after the last has left its place.
+        // A repeat is a re-read under `distinct`, and comes after the last has given back its permit.
         let adds_up = |check: &Check| !check.is_permit && self.rules[check.rule].distinct.is_none();
         let after = |count: u32| {
             let standing = |check| {
@@ -108,7 +115,7 @@ impl Policy {
 
         let first = after(0);
         if first.is_refused() {
-            return Rehearsal { first: refusal(&first), admitted: Some(0), refusal: None };
+            return Simulation { first: refusal(&first), admitted: Some(0), refusal: None };
         }
         let mut headers = HeaderMap::new();
         self.annotate(&first, reply, 0, &mut headers);
@@ -119,7 +126,7 @@ impl Policy {
         let admitted = binding
             .flat_map(|check| limits(check).iter().map(|limit| limit.capacity / check.cost))
             .min();
-        Rehearsal {
+        Simulation {
             first: Sample::of_headers(&headers),
             admitted,
             refusal: admitted.map(|count| refusal(&after(count))),

@@ -38,52 +38,83 @@ const ENCODED: &AsciiSet = &CONTROLS
 /// WordPress serves these beside its REST API.
 const WORDPRESS_FOLDERS: [&str; 3] = ["wp-admin", "wp-content", "wp-includes"];
 
-/// It holds no secret, address, user or watch.
-pub struct Terms<'a> {
+/// What callers may be told of a policy, which is no secret, address, user or watch.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PublicLimits<'a> {
     /// In order, those that are enforced and that a request can reach.
     pub rules: Vec<PublicRule<'a>>,
+    /// The allowance for CORS preflights.
     pub preflight: Rate,
+    /// The bits that make one IPv6 client.
     pub ipv6_prefix: u8,
+    /// Whether a request can have a user.
     pub has_users: bool,
+    /// Whether the policy has a watch.
     pub has_watches: bool,
+    /// The styles of quota header.
     pub header_styles: &'a [HeaderStyle],
+    /// Whether quota headers go on responses that shared caches may keep.
     pub headers_on_public: bool,
+    /// The form of a refusal's body.
     pub body_style: BodyStyle,
-    pub ban: Option<BanTerms>,
+    /// When refusals earn a ban, if they do.
+    pub ban: Option<PublicBan>,
     /// A ban may also be carried to a firewall, where it gets no answer.
     pub bans_reach_firewall: bool,
+    /// Whether a suspended account is sent an email.
     pub mails_suspensions: bool,
+    /// Whom a suspended account can write to.
     pub contact: Option<&'a str>,
     /// `None` when nothing is limited.
     pub example: Option<Example>,
 }
 
+/// A rule, with its routes as callers write them.
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct PublicRule<'a> {
+    /// The rule itself.
     pub rule: &'a Rule,
+    /// One route for each of its patterns.
     pub routes: Vec<PublicRoute>,
 }
 
+/// A pattern as callers write it.
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct PublicRoute {
     /// Empty for any method.
     pub methods: Vec<String>,
-    /// As a caller writes it, from the root of the site. `None` for any path.
+    /// The path from the root of the site, or `None` for any path.
     pub path: Option<String>,
 }
 
-pub struct BanTerms {
+/// When refusals earn a ban, and for how long.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PublicBan {
+    /// More refusals than this earn a ban.
     pub after: Rate,
+    /// The length of the first ban, the second, and so on.
     pub durations: Vec<Millis>,
+    /// How long after a ban ends it still counts as an offence.
     pub forget_after: Millis,
 }
 
 /// A request, and the refusal that it gets once its limit is reached.
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct Example {
+    /// The method and the path.
     pub request: String,
+    /// The response that refuses it.
     pub refusal: Sample,
 }
 
 impl Policy {
-    pub fn terms(&self) -> Terms<'_> {
+    /// The part of the policy that its callers may be told.
+    pub fn public_limits(&self) -> PublicLimits<'_> {
         let (own, ban, has_users) = (self.own_rules(), self.ban(), self.auth.is_configured());
         let applies = |(index, rule): &(usize, &Rule)| {
             rule.mode == Mode::Enforce
@@ -92,7 +123,7 @@ impl Policy {
         };
         let publish = |(_, rule)| PublicRule { rule, routes: self.public_routes(rule) };
         let rules: Vec<_> = own.iter().enumerate().filter(applies).map(publish).collect();
-        Terms {
+        PublicLimits {
             example: rules.iter().find_map(|public| self.example(public)),
             rules,
             preflight: self.rules[self.preflight].limits[0].rate(),
@@ -102,7 +133,7 @@ impl Policy {
             header_styles: &self.responder.quota.styles,
             headers_on_public: self.responder.quota_on_public,
             body_style: self.responder.body,
-            ban: ban.threshold().map(|after| BanTerms {
+            ban: ban.threshold().map(|after| PublicBan {
                 after,
                 durations: ban.duration.get_ref().0.iter().map(|period| period.0).collect(),
                 forget_after: ban.forget_after.0,
@@ -153,7 +184,7 @@ impl Policy {
             let matched = self.match_rules(&described.request(), client, user).ok()?;
             let reply = ResponseContext { path: &path, origin: None, unix_time: SAMPLE_TIME };
             let refusal = self
-                .rehearse(&matched, reply)
+                .simulate(&matched, reply)
                 .refusal
                 .or_else(|| self.when_full(matched, reply))?;
             Some(Example { request: format!("{method} {path}"), refusal })

@@ -9,7 +9,7 @@ use crate::{
     net::{Listener, ListenerKind},
 };
 
-pub struct Doors {
+pub struct ListenerSettings {
     pub proxy: bool,
     proxy_addresses: Vec<Listen>,
     decision: Option<Listen>,
@@ -17,7 +17,7 @@ pub struct Doors {
     workers: Option<NonZeroUsize>,
 }
 
-impl Doors {
+impl ListenerSettings {
     pub fn of(config: &ServerConfig) -> Self {
         Self {
             proxy: config.has_proxy(),

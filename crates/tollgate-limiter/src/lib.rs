@@ -7,8 +7,9 @@
 //! | Limit work that is not HTTP | [`Limiter::rule`], or [`RuleHandle::from_rates`] with no policy |
 //! | Keep counts and bans across restarts | [`Builder::state_dir`] and [`Limiter::save_for_exit`] |
 //!
-//! The features `redis`, `axum` and `tonic` are off by default. Problems that arise in the
-//! background are reported through [`tracing`].
+//! The features `redis`, `axum` and `tonic` are off by default. The feature `state` is on, and
+//! needs a C compiler for SQLite. Problems that arise in the background are reported through
+//! [`tracing`].
 //!
 //! ```
 //! use std::net::IpAddr;
@@ -26,34 +27,18 @@
 //! # }
 //! ```
 
-mod accounts;
+#![cfg_attr(
+    not(all(feature = "redis", feature = "state")),
+    expect(dead_code, reason = "parts serve only a shared store or a state folder")
+)]
+
 mod adapters;
 mod admission;
-mod audit;
-mod bans;
-mod builder;
-mod clock;
-mod following;
-mod housekeeping;
-mod limiter;
-#[cfg_attr(not(feature = "redis"), expect(dead_code, reason = "parts serve the shared store"))]
-mod memory;
-mod raising;
-#[cfg_attr(not(feature = "redis"), path = "no_redis.rs")]
-mod redis;
-#[cfg_attr(
-    not(feature = "redis"),
-    expect(dead_code, unused_imports, reason = "parts serve the shared store")
-)]
-mod registry;
-mod rehearsal;
+mod detection;
+mod moderation;
 mod runtime;
-mod site_tiers;
-mod state;
-mod store_status;
-mod timings;
-mod usage;
-mod watching;
+mod store;
+mod support;
 
 pub use self::adapters::tower;
 pub use ipnet::IpNet;
@@ -67,7 +52,6 @@ pub use tollgate_core::{
 };
 
 pub use self::{
-    accounts::{AccountUpdate, MAIL_TIMEOUT, MailFailure, MailState},
     adapters::direct::{Checking, RuleError, RuleHandle, Subject},
     admission::{
         Admission, BodySource, Engine, Explained, Overrides,
@@ -75,19 +59,35 @@ pub use self::{
         key_set::KeySet,
         stats::{RuleOutcome, Stats},
     },
-    audit::{Attribution, ChangeError},
-    builder::{Builder, StartError, StoreDriver},
-    clock::Clock,
-    limiter::Limiter,
-    memory::{ConcurrencyPermits, TableUsage},
-    registry::{
-        Account, Action, Attempt, Ban, Case, CaseStatus, Change, ClientId, Details, Event,
-        Evidence, Notice, OwnLimit, network_name,
+    detection::watcher::WatchStatus,
+    moderation::{
+        accounts::AccountUpdate,
+        audit::{Attribution, ChangeError},
+        events::{
+            change::{Change, Details, Evidence},
+            event::{ClientId, Event, EventKind as Action, network_name},
+        },
+        mail::{MAIL_TIMEOUT, MailFailure, MailState},
+        tables::{
+            account::{Account, Case, CaseStatus, OwnLimit},
+            bans::Ban,
+            notice::{Attempt, Notice},
+        },
+        usage::{TierUsage, Usage},
     },
-    runtime::{duty::Duty, edits::Edits, policy_file::PolicyFile},
-    state::{StateError, replace_file},
-    store_status::StoreStatus,
-    timings::Timings,
-    usage::{TierUsage, Usage},
-    watching::WatchStatus,
+    runtime::{
+        builder::Builder,
+        duty::Duty,
+        edits::Edits,
+        error::StartError,
+        limiter::Limiter,
+        policy_file::PolicyFile,
+        state_folder::{StateError, replace_file},
+    },
+    store::{
+        dispatch::StoreDriver,
+        interface::{permits::ConcurrencyPermits, status::StoreStatus},
+        memory::table::TableUsage,
+    },
+    support::{clock::Clock, timings::Timings},
 };

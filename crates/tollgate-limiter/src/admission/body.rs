@@ -8,7 +8,7 @@ use tollgate_core::{
     normalize::{BodyUse, FORM_PREVIEW, FormGuard},
 };
 
-use super::{Admission, Engine};
+use super::{Admission, engine::Engine};
 
 /// A request's body, as its front end receives it. A `&[u8]` is one that has arrived whole.
 pub trait BodySource {

@@ -6,7 +6,7 @@ use tollgate_core::{
     BadRequest, Request, Verdict, normalize::FORM_PREVIEW, rules::Check, time::Millis,
 };
 
-use super::{Admission, BodySource, Engine, caller::Caller};
+use super::{Admission, body::BodySource, caller::Caller, engine::Engine};
 
 /// What a front end knows about a request that the request itself does not show.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,7 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
     /// Whether [`decide`](Self::decide) may have to wait, for the body or for a shared store.
     #[inline]
     pub fn may_wait(&self) -> bool {
-        self.uses_body() || self.engine.shared.is_some()
+        self.uses_body() || self.engine.store.immediate().is_none()
     }
 
     /// Decides the request, and charges it if it passes. Call it once, with the head that the

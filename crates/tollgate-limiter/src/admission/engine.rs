@@ -16,32 +16,44 @@ use tollgate_core::{
     time::Millis,
 };
 
-use super::vouch_cache::VouchCache;
+use super::{key_set::KeySet, stats::Stats, vouch_cache::VouchCache};
 use crate::{
-    Clock, ConcurrencyPermits, KeySet, Stats, TableUsage,
-    memory::{MemoryStore, Tables},
-    redis::{Link, SharedStore},
-    registry::Registry,
-    watching::Watcher,
+    detection::watcher::Watcher,
+    moderation::state::moderation::Moderation,
+    store::{
+        dispatch::{Backend, Store},
+        interface::{counters::CounterStore, permits::ConcurrencyPermits},
+        memory::table::TableUsage,
+    },
+    support::clock::Clock,
 };
 
 /// What every engine of a limiter shares, besides the counters.
 pub(crate) struct SharedState {
-    pub registry: Arc<Registry>,
+    pub moderation: Arc<Moderation>,
     pub vouches: VouchCache,
     pub watcher: Watcher,
     /// The engine in force, once there has been a reload.
-    pub latest: Mutex<Weak<Engine>>,
+    latest: Mutex<Weak<Engine>>,
+}
+
+impl SharedState {
+    pub fn new(moderation: Moderation, watcher: Watcher) -> Self {
+        Self {
+            moderation: moderation.into(),
+            vouches: VouchCache::new(),
+            watcher,
+            latest: Mutex::default(),
+        }
+    }
 }
 
 /// A policy bound to its counters. A reload makes a new engine.
 pub struct Engine {
-    policy: Policy,
+    pub(crate) policy: Arc<Policy>,
     pub(crate) clock: Clock,
-    /// With a shared store, its mirror.
-    pub(crate) tables: Arc<Tables>,
-    pub(crate) shared: Option<SharedStore>,
-    pub(crate) lasting: Arc<SharedState>,
+    pub(crate) store: Store,
+    pub(crate) state: Arc<SharedState>,
     key_set: Option<Arc<KeySet>>,
     /// In the order of the policy's rules.
     stats: Vec<Arc<Stats>>,
@@ -49,14 +61,14 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// Also puts the policy's limits in force in the store.
     pub(crate) fn new(
-        policy: Policy,
-        clock: &Clock,
-        memory: &MemoryStore,
-        link: Option<&Link>,
-        lasting: Arc<SharedState>,
+        written: &Policy,
+        backend: &Backend,
+        state: Arc<SharedState>,
         previous: Option<&Self>,
     ) -> Self {
+        let policy = Arc::new(state.moderation.with_site_tiers(written));
         let stats_of = |name: &str| Some(previous?.stats[previous?.position(name)?].clone());
         let earlier_keys = || previous?.policy.auth().jwt.as_ref().zip(previous?.key_set.as_ref());
         let key_set = |jwt: &Jwt| match earlier_keys() {
@@ -67,12 +79,10 @@ impl Engine {
             }
             _ => Arc::new(KeySet::new(jwt.keys.clone())),
         };
-        let tables = Arc::new(memory.bind(&policy, clock.now()));
         Self {
-            clock: clock.clone(),
-            shared: link.map(|link| link.bind(&policy, tables.clone())),
-            tables,
-            lasting,
+            clock: state.moderation.clock.clone(),
+            store: backend.bind(&policy, state.moderation.clock.now()),
+            state,
             key_set: policy.auth().jwt.as_ref().map(key_set),
             stats: policy
                 .rules()
@@ -84,10 +94,12 @@ impl Engine {
         }
     }
 
+    /// The policy, with the origin's changes to its tiers.
     pub fn policy(&self) -> &Policy {
         &self.policy
     }
 
+    /// The clock that it counts by.
     pub fn clock(&self) -> &Clock {
         &self.clock
     }
@@ -102,8 +114,9 @@ impl Engine {
         &self.stats[rule]
     }
 
+    /// How full the table of the rule at this position is.
     pub fn table_usage(&self, rule: usize) -> TableUsage {
-        self.tables.usage(rule)
+        self.store.local().usage(rule)
     }
 
     /// Whether a reload has put another engine in this one's place.
@@ -113,13 +126,13 @@ impl Engine {
     }
 
     pub(crate) fn replace_with(&self, successor: &Arc<Self>) {
-        *self.lasting.latest.lock() = Arc::downgrade(successor);
+        *self.state.latest.lock() = Arc::downgrade(successor);
         self.replaced.store(true, Relaxed);
     }
 
     /// The engine in force, if that is no longer this one.
     pub(super) fn successor(&self) -> Option<Arc<Self>> {
-        self.is_replaced().then(|| self.lasting.latest.lock().upgrade())?
+        self.is_replaced().then(|| self.state.latest.lock().upgrade())?
     }
 
     pub(crate) fn position(&self, rule_name: &str) -> Option<usize> {
@@ -135,7 +148,7 @@ impl Engine {
         now: Millis,
     ) {
         let now = self.clock.unix_time(now);
-        self.lasting.watcher.observe(&self.policy, request, verdict, has_token, now);
+        self.state.watcher.observe(&self.policy, request, verdict, has_token, now);
     }
 
     #[inline(always)]
@@ -146,14 +159,12 @@ impl Engine {
         now: Millis,
     ) -> Verdict {
         if permits.is_none() && matched.checks.iter().any(|check| check.is_permit) {
-            *permits = Some(ConcurrencyPermits::none_yet(&self.tables.permits));
+            *permits = Some(ConcurrencyPermits::none_yet(&self.store.local().permits));
         }
         let permits = permits.as_ref();
-        let standings = match &self.shared {
-            Some(shared) if !matched.checks.is_empty() => {
-                shared.decide(&matched.checks, permits, now).await
-            }
-            _ => self.tables.decide(&matched.checks, permits, now),
+        let standings = match self.store.immediate() {
+            Some(counters) => counters.decide_now(&matched.checks, permits, now),
+            None => self.store.decide(&matched.checks, permits, now).await,
         };
         Verdict::new(&self.policy, matched, standings)
     }
@@ -162,13 +173,7 @@ impl Engine {
     pub(super) async fn refund(&self, verdict: &Verdict, is_due: impl Fn(&Check) -> bool) {
         let due: Vec<_> =
             verdict.charged(&self.policy).filter(|(check, _)| is_due(check)).collect();
-        let now = self.clock.now();
-        match &self.shared {
-            Some(shared) => shared.refund(due, now).await,
-            None => due
-                .into_iter()
-                .for_each(|(check, standing)| _ = self.tables.refund(check, standing.at, now)),
-        }
+        self.store.refund(&due, self.clock.now()).await;
     }
 
     #[cold]
@@ -176,7 +181,7 @@ impl Engine {
     pub(crate) fn strike_at(&self, address: IpAddr, now: Millis) {
         let (ban, clients) = (self.policy.ban(), self.policy.clients());
         if ban.after.is_some() && !clients.is_protected(address) {
-            self.lasting.registry.strike(clients.network(address), ban, self.clock.unix_time(now));
+            self.state.moderation.strike(clients.network(address), ban, self.clock.unix_time(now));
         }
     }
 }

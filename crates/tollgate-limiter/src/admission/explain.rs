@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tollgate_core::{Request, explain::Explanation, time::seconds};
 
-use super::{Admission, Engine, Overrides};
+use super::{Admission, decide::Overrides, engine::Engine};
 
 #[derive(Debug, Serialize)]
 pub struct Explained {

@@ -3,7 +3,7 @@
 mod body;
 pub(crate) mod caller;
 mod decide;
-mod engine;
+pub(crate) mod engine;
 mod explain;
 pub(crate) mod key_set;
 mod look;
@@ -19,10 +19,10 @@ use std::{ops::Deref, sync::Arc};
 use http::{HeaderValue, header};
 use tollgate_core::{BadRequest, Request, Verdict, normalize::BodyUse, time::Millis};
 
-pub(crate) use self::engine::SharedState;
 use self::vouching::Unconfirmed;
+use crate::store::interface::permits::ConcurrencyPermits;
+
 pub use self::{body::BodySource, decide::Overrides, engine::Engine, explain::Explained};
-use crate::ConcurrencyPermits;
 
 /// One request's whole life. A front end supplies the request and the origin's answer, in this order:
 ///

@@ -10,8 +10,8 @@ use tollgate_core::{
     rules::{Check, Mode},
 };
 
-use super::{Admission, Engine};
-use crate::ConcurrencyPermits;
+use super::{Admission, engine::Engine};
+use crate::store::interface::permits::ConcurrencyPermits;
 
 impl<E: Deref<Target = Engine>> Admission<E> {
     /// The response to a request that is refused. `headers` is an empty map to reuse, or holds

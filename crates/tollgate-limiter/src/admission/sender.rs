@@ -9,8 +9,7 @@ use tollgate_core::{
     time::Millis,
 };
 
-use super::{Engine, vouching::Unconfirmed};
-use crate::Caller;
+use super::{caller::Caller, engine::Engine, vouching::Unconfirmed};
 
 pub(super) struct Sender {
     pub user: Option<UserId>,
@@ -64,7 +63,7 @@ impl Engine {
     #[inline]
     pub fn ban(&self, address: Option<IpAddr>, now: Millis) -> Option<Millis> {
         let (address, now) = (address?, self.clock.unix_time(now));
-        let until = self.lasting.registry.book.banned_until(address, now)?;
+        let until = self.state.moderation.bans.banned_until(address, now)?;
         (self.policy().mode() == Mode::Enforce && !self.policy().clients().is_protected(address))
             .then_some(until - now)
     }
@@ -87,12 +86,6 @@ impl Engine {
     }
 
     pub(super) fn is_suspended(&self, user: &str) -> bool {
-        self.policy().mode() == Mode::Enforce
-            && self
-                .lasting
-                .registry
-                .roll
-                .terms(user)
-                .is_some_and(|account| account.suspension.is_some())
+        self.policy().mode() == Mode::Enforce && self.state.moderation.accounts.is_suspended(user)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tollgate_core::{Verdict, rules::Mode};
 
-use super::Engine;
+use super::engine::Engine;
 
 /// What became of a request, as one rule saw it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

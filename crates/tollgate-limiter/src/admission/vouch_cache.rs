@@ -3,7 +3,6 @@
 use std::{collections::VecDeque, hash::Hasher};
 
 use parking_lot::Mutex;
-
 use quick_cache::sync::Cache;
 use siphasher::sip128::{Hasher128, SipHasher24};
 use tollgate_core::{
@@ -11,6 +10,8 @@ use tollgate_core::{
     identity::{UserId, Vouch},
     time::Millis,
 };
+
+use crate::support::random::random;
 
 /// About 100 bytes each.
 const REMEMBERED: usize = 100_000;
@@ -36,7 +37,6 @@ pub(crate) struct VouchCache {
 
 impl VouchCache {
     pub fn new() -> Self {
-        let random = || getrandom::u64().expect("the system provides random numbers");
         Self {
             hasher: SipHasher24::new_with_keys(random(), random()),
             spenders: Mutex::default(),

@@ -12,10 +12,10 @@ use tollgate_core::{
 };
 
 use super::{
-    Engine,
+    engine::Engine,
     vouch_cache::{Credential, Known},
 };
-use crate::ConcurrencyPermits;
+use crate::store::interface::permits::ConcurrencyPermits;
 
 /// Stands for any user.
 const ANYONE: &str = "?";
@@ -50,12 +50,11 @@ impl Engine {
         user: &mut Option<UserId>,
         now: Millis,
     ) -> Option<Box<Unconfirmed>> {
-        let Some(credential) = self.lasting.vouches.credential(vouch, request, user.is_some())
-        else {
+        let Some(credential) = self.state.vouches.credential(vouch, request, user.is_some()) else {
             // The origin may yet find a suspended user in a credential that is not looked for here.
-            return self.lasting.registry.roll.suspended_list().map(|_| Box::default());
+            return self.state.moderation.accounts.suspended_list().map(|_| Box::default());
         };
-        let known = self.lasting.vouches.recall(credential, now);
+        let known = self.state.vouches.recall(credential, now);
         if let Some(Known { user: Some(vouched), .. }) = &known {
             *user = Some(vouched.clone());
         }
@@ -103,7 +102,7 @@ impl Engine {
                     && self.policy().rules()[check.rule].is_per_account()
             })
         {
-            self.lasting.vouches.note_spender(user);
+            self.state.vouches.note_spender(user);
         }
     }
 
@@ -114,7 +113,7 @@ impl Engine {
         verdict: &Verdict,
         now: Millis,
     ) -> Option<HeaderValue> {
-        let mut users = Some(self.lasting.vouches.spenders()).filter(|users| !users.is_empty())?;
+        let mut users = Some(self.state.vouches.spenders()).filter(|users| !users.is_empty())?;
         // Matched once, since that reads the body.
         let mut matched = self
             .policy()
@@ -131,7 +130,7 @@ impl Engine {
                 ..RuleMatch::empty(matched.client, Some(user.clone()))
             };
             self.apply_own_limits(&mut own);
-            let mut standings = own.checks.iter().map(|check| self.peek(check, now));
+            let mut standings = own.checks.iter().map(|check| self.store.local().peek(check, now));
             standings.any(|standing| standing.refused && !standing.shared)
         });
         (1..=users.len())
@@ -173,7 +172,7 @@ impl Engine {
         if self.policy().mode() != Mode::Enforce {
             return;
         }
-        if let Some(list) = self.lasting.registry.roll.suspended_list() {
+        if let Some(list) = self.state.moderation.accounts.suspended_list() {
             headers.insert(&X_TOLLGATE_SUSPENDED, list);
         }
         let Some(unconfirmed) = unconfirmed else { return };
@@ -194,7 +193,7 @@ impl Engine {
         identity: OriginIdentity,
     ) {
         let Some(vouch) = &self.policy().auth().vouch else { return };
-        let (now, vouches) = (self.clock.now(), &self.lasting.vouches);
+        let (now, vouches) = (self.clock.now(), &self.state.vouches);
         let remember = |user| {
             let known = Known { user, until: now + vouch.remember };
             unconfirmed
@@ -256,10 +255,6 @@ impl Engine {
         status: StatusCode,
         now: Millis,
     ) {
-        // Counting by a policy that a reload has replaced would undo the new one's tiers.
-        if self.is_replaced() {
-            return;
-        }
         let Ok(mut matched) =
             self.policy().match_rules(request, verdict.matched().client, Some(user))
         else {
@@ -288,7 +283,7 @@ impl Engine {
         self.refund(verdict, |check| !check.is_permit && !is_among(&all, check)).await;
         for check in verdict.matched().checks.iter().filter(|check| !is_among(&all, check)) {
             if let Some(permits) = permits.as_ref().filter(|_| check.is_permit) {
-                permits.give_up(&self.tables.holder(check));
+                permits.give_up(&self.store.local().counter_id(check));
             }
         }
         let (mut matched, mut standings) =

@@ -4,7 +4,7 @@ use std::fmt;
 
 use tollgate_core::Policy;
 
-use crate::StartError;
+use super::error::StartError;
 
 /// Work that the `tollgate` program does around the limiter. A policy that asks for any is refused,
 /// unless the application [takes it on](crate::Builder::taking_on).

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tollgate_core::PolicyError;
 
-use crate::PolicyFile;
+use super::policy_file::PolicyFile;
 
 /// How many polls must find a changed file the same again before it counts as saved.
 const SETTLED: u32 = 1;

@@ -1,5 +1,13 @@
 //! Starting a limiter, and keeping it running.
 
+pub(crate) mod builder;
 pub(crate) mod duty;
 pub(crate) mod edits;
+pub(crate) mod error;
+mod forwarding;
+pub(crate) mod limiter;
 pub(crate) mod policy_file;
+mod scheduler;
+mod shared;
+pub(crate) mod state_folder;
+mod tasks;

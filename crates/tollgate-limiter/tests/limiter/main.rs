@@ -1,14 +1,17 @@
 //! The limiter through its public API, on a virtual clock.
 
 mod algorithms;
+mod background;
 mod bans;
 mod direct;
 mod full_table;
 mod inline;
 mod layer;
 mod model;
+mod quotas;
 mod redis;
 mod reload;
+mod replaced;
 mod several_rules;
 mod site_tiers;
 mod starting;

@@ -16,20 +16,20 @@ pub struct Checking {
     // Not an enum, whose standing would be copied through memory.
     standing: Standing,
     /// Outranks `standing`.
-    asked: Option<Asked>,
+    pending: Option<PendingStanding>,
 }
 
-pub(super) type Asked = BoxFuture<'static, Standing>;
+pub(super) type PendingStanding = BoxFuture<'static, Standing>;
 
 impl Checking {
     #[inline(always)]
     pub(super) fn answered(standing: Standing) -> Self {
-        Self { standing, asked: None }
+        Self { standing, pending: None }
     }
 
     #[inline(always)]
-    pub(super) fn asked(answer: Asked) -> Self {
-        Self { standing: Standing::UNCOUNTED, asked: Some(answer) }
+    pub(super) fn pending(answer: PendingStanding) -> Self {
+        Self { standing: Standing::UNCOUNTED, pending: Some(answer) }
     }
 
     /// For synchronous code. On the memory store it never waits. On a shared store it blocks the
@@ -38,7 +38,7 @@ impl Checking {
     #[inline]
     #[must_use]
     pub fn blocking(self) -> Standing {
-        self.asked.map_or(self.standing, futures_executor::block_on)
+        self.pending.map_or(self.standing, futures_executor::block_on)
     }
 }
 
@@ -47,7 +47,7 @@ impl Future for Checking {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Standing> {
-        match &mut self.asked {
+        match &mut self.pending {
             None => Poll::Ready(self.standing),
             Some(answer) => answer.as_mut().poll(cx),
         }

@@ -1,60 +1,18 @@
 //! Checking one rule directly, for work that is not an HTTP request.
 
-mod bound;
 mod checking;
+mod resolved;
+mod subject;
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
 use tollgate_core::{Policy, PolicyError, algorithms::Rate};
 
-use self::bound::{Ask, Bound};
-pub use self::checking::Checking;
-use crate::{Limiter, StartError};
+use self::resolved::{Charge, ResolvedRule};
+use crate::runtime::{error::StartError, limiter::Limiter};
 
-/// Whom a direct check counts, in place of the rule's `key`.
-#[derive(Clone, Copy, Debug)]
-pub enum Subject<'a> {
-    /// Subject to bans, and to the policy's allow list and IPv6 prefix.
-    Address(IpAddr),
-    /// Shares its counter, its own tiers and its suspension with the user of that id.
-    Name(&'a str),
-}
-
-impl From<IpAddr> for Subject<'_> {
-    fn from(address: IpAddr) -> Self {
-        Self::Address(address)
-    }
-}
-
-impl<'a> From<&'a str> for Subject<'a> {
-    fn from(name: &'a str) -> Self {
-        Self::Name(name)
-    }
-}
-
-impl<'a> From<&'a String> for Subject<'a> {
-    fn from(name: &'a String) -> Self {
-        Self::Name(name)
-    }
-}
-
-/// Why a rule cannot be checked directly.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RuleError {
-    /// No rule has this name.
-    #[error("the policy has no rule named {0:?}")]
-    Unknown(String),
-    /// A direct check would enforce only part of the rule.
-    #[error("rule {rule:?} has `{setting}`, which applies only to HTTP requests")]
-    NeedsRequest {
-        /// The rule's name.
-        rule: String,
-        /// The setting, as it is written.
-        setting: &'static str,
-    },
-}
+pub use self::{checking::Checking, resolved::RuleError, subject::Subject};
 
 /// One rule's limits, checked for a [`Subject`]. Cheap to clone.
 ///
@@ -82,16 +40,16 @@ pub struct RuleHandle {
     limiter: Limiter,
     name: Arc<str>,
     /// Read with no atomic operation, for as long as there has been no reload.
-    first: Bound,
-    latest: Arc<ArcSwap<Bound>>,
+    first: ResolvedRule,
+    latest: Arc<ArcSwap<ResolvedRule>>,
 }
 
 impl Limiter {
     /// One rule's limits, to check directly. A rule with `concurrency`, `distinct` or
     /// `key = "global"` is an error.
     pub fn rule(&self, name: &str) -> Result<RuleHandle, RuleError> {
-        let first = Bound::new(self.engine(), name);
-        first.fitness(name)?;
+        let first = ResolvedRule::new(self.engine(), name);
+        first.check_enforceable(name)?;
         let latest = Arc::new(ArcSwap::from_pointee(first.clone()));
         Ok(RuleHandle { limiter: self.clone(), name: name.into(), first, latest })
     }
@@ -99,7 +57,7 @@ impl Limiter {
 
 impl RuleHandle {
     /// Fixed windows at these rates, in memory. It starts a [`Limiter`] of its own, with its
-    /// threads, so make it once and clone it.
+    /// thread, so make it once and clone it.
     pub fn from_rates(rates: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, StartError> {
         const NAME: &str = "rates";
         let quoted = |rate: &str| rate.parse().map(|rate: Rate| format!("'{rate}'"));
@@ -115,39 +73,39 @@ impl RuleHandle {
     /// Charges the rule's cost to all its limits, or to none if one refuses.
     #[inline(always)]
     pub fn check<'a>(&self, subject: impl Into<Subject<'a>>) -> Checking {
-        self.ask(subject.into(), Ask { cost: None, spends: true })
+        self.decide(subject.into(), Charge { cost: None, spends: true })
     }
 
     /// Charges `cost` in place of the rule's. A cost that no wait would make room for is refused
     /// with no [`wait`](crate::Standing::wait).
     #[inline]
     pub fn spend<'a>(&self, subject: impl Into<Subject<'a>>, cost: u32) -> Checking {
-        self.ask(subject.into(), Ask { cost: Some(cost), spends: cost > 0 })
+        self.decide(subject.into(), Charge { cost: Some(cost), spends: cost > 0 })
     }
 
     /// What [`check`](Self::check) would answer now. It spends nothing, earns no strike and
     /// restarts no lockout.
     pub fn look<'a>(&self, subject: impl Into<Subject<'a>>) -> Checking {
-        self.ask(subject.into(), Ask { cost: None, spends: false })
+        self.decide(subject.into(), Charge { cost: None, spends: false })
     }
 
     #[inline(always)]
-    fn ask(&self, subject: Subject, ask: Ask) -> Checking {
+    fn decide(&self, subject: Subject, charge: Charge) -> Checking {
         let latest = self.first.is_replaced().then(|| self.latest());
-        latest.as_ref().map_or(&self.first, |latest| latest).ask(&self.limiter, subject, ask)
+        latest.as_ref().map_or(&self.first, |latest| latest).decide(subject, charge)
     }
 
     #[inline(never)]
-    fn latest(&self) -> Guard<Arc<Bound>> {
+    fn latest(&self) -> Guard<Arc<ResolvedRule>> {
         let latest = self.latest.load();
         if !latest.is_replaced() {
             return latest;
         }
-        let bound = Bound::new(self.limiter.engine(), &self.name);
-        if let Err(why) = bound.fitness(&self.name) {
+        let resolved = ResolvedRule::new(self.limiter.engine(), &self.name);
+        if let Err(why) = resolved.check_enforceable(&self.name) {
             tracing::error!("since the reload, direct checks are not fully enforced: {why}");
         }
-        self.latest.store(Arc::new(bound));
+        self.latest.store(Arc::new(resolved));
         self.latest.load()
     }
 }

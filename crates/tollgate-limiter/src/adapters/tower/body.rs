@@ -14,7 +14,7 @@ use pin_project_lite::pin_project;
 use tollgate_core::{BadRequest, normalize::FormGuard};
 
 use super::BoxError;
-use crate::{BodySource, ConcurrencyPermits};
+use crate::{admission::BodySource, store::interface::permits::ConcurrencyPermits};
 
 /// A request's body, of which the policy may already have read the start.
 pub struct RequestBody<B> {

@@ -13,7 +13,7 @@ use tollgate_core::{BadRequest, Peer, rules::Mode};
 use tower_service::Service;
 
 use super::{BoxError, RequestBody, ResponseBody, ResponseFuture, connection, grpc};
-use crate::{Admission, Caller, Engine};
+use crate::admission::{Admission, caller::Caller, engine::Engine};
 
 #[inline(always)]
 pub(super) fn begin<S, In, Out>(

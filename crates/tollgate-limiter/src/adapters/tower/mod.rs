@@ -40,7 +40,7 @@ pub use self::{
     body::{RequestBody, ResponseBody},
     future::ResponseFuture,
 };
-use crate::{Caller, Limiter};
+use crate::{admission::caller::Caller, runtime::limiter::Limiter};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type Identify = dyn Fn(&Parts) -> Option<Caller> + Send + Sync;

@@ -1,0 +1,135 @@
+//! From every instance's record of an account to a number, and to the evidence for a case.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tollgate_core::{
+    Policy,
+    algorithms::Limit,
+    rules::Rule,
+    time::{HOUR, Millis, Period},
+    watch::{Gauge, Measure},
+};
+
+use super::record::{Mark, Record, SAMPLES};
+use crate::moderation::{events::change::Evidence, tables::account::Account};
+
+/// One gauge of one account, over all instances.
+pub(super) struct Finding<'a> {
+    pub total: u64,
+    pub threshold: u32,
+    gauge: &'a Gauge,
+    records: &'a [&'a Record],
+    /// The hourly peak that the threshold comes from, and its name among the counts.
+    peak: Option<(&'static str, u32)>,
+    from: Millis,
+    now: Millis,
+}
+
+impl<'a> Finding<'a> {
+    /// Leaves out whatever happened up to `reviewed_at`.
+    pub fn new(
+        policy: &Policy,
+        gauge: &'a Gauge,
+        records: &'a [&'a Record],
+        account: Option<&Account>,
+        reviewed_at: Millis,
+        now: Millis,
+    ) -> Self {
+        let start = reviewed_at.max(now.saturating_sub(gauge.threshold.window));
+        let tallies = records.iter().filter_map(|record| record.tally(gauge));
+        let mut marks: Vec<&Mark> =
+            tallies.flat_map(|tally| &tally.marks).filter(|mark| mark.at > start).collect();
+        let (mut threshold, mut peak) = (gauge.threshold.amount, None);
+        match gauge.measure {
+            Measure::Requests { factor, default_peak } => {
+                let (source, amount) = hourly_peak(policy, account, default_peak, now);
+                threshold = threshold.max((f64::from(amount) * factor) as u32);
+                peak = Some((source, amount));
+            }
+            Measure::Ids | Measure::Pages { .. } => {
+                marks.sort_by_key(|mark| mark.item);
+                marks.dedup_by_key(|mark| mark.item);
+            }
+            Measure::ReadsAfterLogin { soon } => {
+                let logins = first_sights(records.iter().copied());
+                let since = |mark: &Mark| logins.get(&mark.login()).copied();
+                marks.retain(|mark| since(mark).is_none_or(|since| mark.at < since + soon));
+            }
+        }
+        let total = marks.iter().map(|mark| u64::from(mark.count)).sum();
+        let from = marks.iter().map(|mark| mark.at).min().unwrap_or(now);
+        Self { total, threshold, gauge, records, peak, from, now }
+    }
+
+    pub fn is_excessive(&self) -> bool {
+        self.total > self.threshold.into()
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        let Self { total, threshold, gauge, .. } = self;
+        let window = Period(gauge.threshold.window);
+        let seen = match (&gauge.measure, self.peak) {
+            (Measure::Ids, _) => format!("Read {total} different ids within {window}"),
+            (Measure::Pages { .. }, _) => format!("Read {total} different pages within {window}"),
+            (Measure::ReadsAfterLogin { soon }, _) => format!(
+                "Made {total} sensitive requests within {window}, less than {} after logging in",
+                Period(*soon)
+            ),
+            (_, Some((DECLARED, peak))) => {
+                format!("Made {total} requests within {window}, for a declared peak of {peak}")
+            }
+            _ => format!("Made {total} requests within {window}, with no declared peak"),
+        };
+        let mut counts = BTreeMap::from([
+            (gauge.measure.name().to_owned(), *total),
+            ("threshold".to_owned(), u64::from(*threshold)),
+        ]);
+        counts.extend(self.peak.map(|(source, peak)| (source.to_owned(), peak.into())));
+        let tallies = self.records.iter().filter_map(|record| record.tally(gauge));
+        let mut samples: Vec<_> = tallies.flat_map(|tally| &tally.samples).collect();
+        samples.retain(|(at, _)| *at >= self.from);
+        samples.sort_by_key(|(at, _)| *at);
+        let latest = &samples[samples.len().saturating_sub(SAMPLES)..];
+        Evidence {
+            summary: format!("{seen}; the threshold is {threshold}."),
+            from: self.from,
+            to: self.now,
+            counts,
+            samples: latest.iter().map(|(_, sample)| sample.clone()).collect(),
+        }
+    }
+}
+
+const DECLARED: &str = "declared_peak";
+
+/// An account that declared nothing is taken to need the usual, or what its raised tiers give it.
+fn hourly_peak(
+    policy: &Policy,
+    account: Option<&Account>,
+    usual: u32,
+    now: Millis,
+) -> (&'static str, u32) {
+    if let Some(declared) = account.and_then(|account| account.details.hourly_peak) {
+        return (DECLARED, declared);
+    }
+    let in_an_hour = |limits: &[Limit]| {
+        limits.iter().map(|limit| u64::from(limit.amount) * HOUR / limit.window).min()
+    };
+    let raised = |rule: &Rule| {
+        let own = rule.limits_with(|tier| account?.rate(tier, now))?;
+        in_an_hour(&own).filter(|own| Some(*own) > in_an_hour(&rule.limits))
+    };
+    let granted =
+        policy.own_rules().iter().filter(|rule| rule.is_per_account()).filter_map(raised).max();
+    ("assumed_peak", usual.max(granted.unwrap_or(0).try_into().unwrap_or(u32::MAX)))
+}
+
+/// When any instance first saw each credential.
+pub(super) fn first_sights<'a>(records: impl Iterator<Item = &'a Record>) -> HashMap<u32, Millis> {
+    let mut firsts = HashMap::<u32, Millis>::new();
+    for login in records.flat_map(|record| &record.logins) {
+        let first = firsts.entry(login.id).or_insert(login.since);
+        *first = login.since.min(*first);
+    }
+    firsts
+}

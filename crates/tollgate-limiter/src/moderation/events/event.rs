@@ -1,0 +1,172 @@
+//! What was done, by whom, when and why. Events never change, so any two sets of them merge.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use tollgate_core::{
+    algorithms::Rate,
+    time::{DAY, Millis},
+};
+
+use super::change::Change;
+use crate::support::random::random;
+
+/// How long the audit trail keeps an event after it has ceased to matter.
+const AUDIT_RETENTION: Millis = 90 * DAY;
+
+/// Every raise matters for this long, so each outlives all that it replaces.
+pub(crate) const LONGEST_RAISE: Millis = 366 * DAY;
+
+/// Stored as JSON, format 1. Times are Unix times.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    #[serde(rename = "v")]
+    version: Version,
+    /// Unique, and in the order of time.
+    pub id: String,
+    pub at: Millis,
+    pub by: String,
+    pub reason: String,
+    #[serde(flatten)]
+    pub action: EventKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Version {
+    #[serde(rename = "1")]
+    One,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum EventKind {
+    Ban {
+        network: IpNet,
+        until: Millis,
+        /// For a ban earned by strikes, until when it makes the next one longer.
+        offence_until: Option<Millis>,
+    },
+    /// Names the bans that it ends, so it needs no clock to be ordered against them.
+    Lift {
+        network: IpNet,
+        bans: Vec<String>,
+        matters_until: Millis,
+    },
+    Reset {
+        client: ClientId,
+    },
+    Account {
+        account: String,
+        #[serde(flatten)]
+        change: Change,
+    },
+    /// An address's own rate for a tier, in place of any earlier one. `None` is the policy's.
+    Raise {
+        network: IpNet,
+        tier: String,
+        rate: Option<Rate>,
+        until: Millis,
+    },
+    /// The origin's changes to the policy's tiers, in place of any earlier ones.
+    Tiers {
+        tiers: BTreeMap<String, Rate>,
+    },
+}
+
+/// Whose counters to look at.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientId {
+    Address(std::net::IpAddr),
+    User(String),
+}
+
+impl fmt::Display for ClientId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Address(address) => address.fmt(f),
+            Self::User(id) => f.write_str(id),
+        }
+    }
+}
+
+impl Event {
+    pub(crate) fn new(at: Millis, by: &str, reason: &str, kind: EventKind) -> Self {
+        // Keeps this process's events of one millisecond in order.
+        static SERIAL: AtomicU32 = AtomicU32::new(0);
+        let suffix = random();
+        let id = format!("{at:012x}{:08x}{suffix:016x}", SERIAL.fetch_add(1, Relaxed));
+        Self {
+            version: Version::One,
+            id,
+            at,
+            by: by.to_owned(),
+            reason: reason.to_owned(),
+            action: kind,
+        }
+    }
+
+    /// The random end of the id, short enough to type.
+    pub fn short_id(&self) -> &str {
+        self.id.get(self.id.len().saturating_sub(10)..).unwrap_or(&self.id)
+    }
+
+    /// The network, address or user that it is about.
+    pub fn subject(&self) -> String {
+        match &self.action {
+            EventKind::Ban { network, .. }
+            | EventKind::Lift { network, .. }
+            | EventKind::Raise { network, .. } => network_name(*network),
+            EventKind::Reset { client } => client.to_string(),
+            EventKind::Account { account, .. } => account.clone(),
+            EventKind::Tiers { .. } => "tiers".to_owned(),
+        }
+    }
+
+    /// Until when it can change a decision.
+    pub(crate) fn matters_until(&self) -> Millis {
+        match self.action {
+            EventKind::Ban { until, offence_until, .. } => offence_until.unwrap_or(until),
+            EventKind::Lift { matters_until, .. } => matters_until,
+            EventKind::Reset { .. } => self.at,
+            EventKind::Raise { .. } => self.at + LONGEST_RAISE,
+            // If one of these were dropped, an instance that had an older one could bring that back.
+            EventKind::Account { .. } | EventKind::Tiers { .. } => i64::MAX as Millis,
+        }
+    }
+
+    pub(crate) fn is_ended_ban(&self, now: Millis) -> bool {
+        matches!(self.action, EventKind::Ban { until, .. } if until <= now)
+    }
+
+    pub(crate) fn is_forgotten(&self, now: Millis) -> bool {
+        self.matters_until() < forget_before(now)
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("plain data")
+    }
+
+    /// `None` for what a newer version wrote, too.
+    pub(crate) fn from_json(json: &[u8]) -> Option<Self> {
+        serde_json::from_slice(json).ok()
+    }
+}
+
+pub(super) fn forget_before(now: Millis) -> Millis {
+    now.saturating_sub(AUDIT_RETENTION)
+}
+
+/// A range in CIDR form, and a single address without its length.
+pub fn network_name(network: IpNet) -> String {
+    if network.prefix_len() == network.max_prefix_len() {
+        network.addr().to_string()
+    } else {
+        network.to_string()
+    }
+}

@@ -1,0 +1,8 @@
+//! Events, and where they are kept.
+
+pub(crate) mod change;
+pub(crate) mod event;
+pub(crate) mod memory;
+#[cfg(feature = "state")]
+pub(crate) mod sqlite;
+pub(crate) mod storage;

@@ -1,0 +1,54 @@
+//! What keeps events: SQLite in a state folder, or else memory.
+
+use std::sync::Arc;
+
+use ipnet::IpNet;
+use tollgate_core::time::Millis;
+
+use super::event::Event;
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct StorageError(pub Box<dyn std::error::Error + Send + Sync>);
+
+pub(crate) type Stored<T> = Result<T, StorageError>;
+
+pub(crate) trait EventStorage: Send {
+    /// Stores all the events or none, and says of each whether it was new.
+    fn insert(&mut self, events: &[Arc<Event>]) -> Stored<Vec<bool>>;
+
+    /// Newest first, from just before the event with the id `before`.
+    fn audit(&self, subject: Option<&str>, before: &str, limit: u32) -> Stored<Vec<Event>>;
+
+    /// Drops the events that the audit trail no longer keeps.
+    fn forget(&mut self, now: Millis) -> Stored<()>;
+
+    /// Notes a case that its webhook has yet to hear of.
+    fn queue_post(&mut self, account: &str, case: &str) -> Stored<()>;
+
+    /// Each one's account and case, oldest first.
+    fn posts(&self) -> Stored<Vec<(String, String)>>;
+
+    fn end_post(&mut self, account: &str, case: &str) -> Stored<()>;
+
+    /// Keeps these strikes for the next start, in place of any others.
+    fn keep_strikes(&mut self, strikes: &mut dyn Iterator<Item = (IpNet, Millis)>) -> Stored<()>;
+}
+
+/// Bans that have ended, and are kept because they make the next one longer.
+pub(crate) const MOST_ENDED_BANS: usize = 1_000_000;
+
+/// A storage, and what it held at the start.
+pub(crate) struct Loaded {
+    pub storage: Box<dyn EventStorage>,
+    /// Those that still matter.
+    pub events: Vec<Event>,
+    /// Oldest first.
+    pub strikes: Vec<(IpNet, Millis)>,
+}
+
+impl Loaded {
+    pub fn empty(storage: impl EventStorage + 'static) -> Self {
+        Self { storage: Box::new(storage), events: Vec::new(), strikes: Vec::new() }
+    }
+}

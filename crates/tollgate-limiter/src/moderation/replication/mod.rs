@@ -1,0 +1,5 @@
+//! Sharing events and strikes with other instances, through Redis.
+
+mod events;
+pub(crate) mod replicator;
+mod strikes;

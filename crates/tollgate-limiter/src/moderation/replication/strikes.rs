@@ -1,0 +1,46 @@
+//! Summing strikes over all instances.
+
+use std::collections::HashMap;
+
+use futures_util::future::join_all;
+use ipnet::IpNet;
+
+use crate::{
+    moderation::{state::context::Context, tables::strikes::strikes_key},
+    store::redis::transport::{error::TransportError, servers::Servers},
+};
+
+/// Bans the networks whose sum has passed the threshold.
+pub(super) async fn report(
+    strikes: Vec<IpNet>,
+    servers: &Servers,
+    context: &dyn Context,
+) -> Result<(), TransportError> {
+    let (policy, moderation) = (context.policy(), context.moderation());
+    let (settings, clock) = (policy.ban(), &moderation.clock);
+    let Some(threshold) = settings.threshold() else { return Ok(()) };
+    let mut counts = HashMap::<IpNet, u32>::new();
+    strikes.into_iter().for_each(|network| *counts.entry(network).or_default() += 1);
+    let virtual_time = if clock.is_virtual() { clock.now() } else { 0 };
+    let reports = counts.into_iter().map(async |(network, count)| {
+        let key = strikes_key(&policy, network);
+        // Each instance has counted its own.
+        if !servers.reaches(&key) {
+            return Ok(());
+        }
+        let mut report = redis::cmd("EVAL");
+        report
+            .arg(include_str!("strikes.lua"))
+            .arg(1)
+            .arg(&key)
+            .arg(count)
+            .arg(threshold.amount)
+            .arg(threshold.window)
+            .arg(virtual_time);
+        if servers.query(&key, &report).await? {
+            moderation.ban_for_strikes(network, settings, moderation.now());
+        }
+        Ok(())
+    });
+    join_all(reports).await.into_iter().collect()
+}

@@ -1,0 +1,179 @@
+//! Starting a limiter.
+
+use std::{path::PathBuf, sync::Arc};
+
+use tollgate_core::{Policy, config::StoreUrl, time::Millis};
+
+use super::{
+    duty::{self, Duty},
+    error::StartError,
+    limiter::Limiter,
+    policy_file::PolicyFile,
+    scheduler::Scheduler,
+    shared::Shared,
+    tasks,
+};
+use crate::{
+    admission::engine::SharedState,
+    detection::watcher::Watcher,
+    moderation::{
+        events::{memory::MemoryEvents, storage::Loaded},
+        state::moderation::Moderation,
+    },
+    store::{
+        dispatch::{Backend, StoreDriver},
+        memory::store::MemoryStore,
+    },
+    support::{
+        clock::Clock,
+        supervisor::{Supervisor, spawn_runtime},
+    },
+};
+
+#[cfg(feature = "redis")]
+use crate::{
+    detection::redis::RedisPeers, moderation::replication::replicator::Replicator,
+    store::redis::counters::client::RedisClient,
+};
+
+/// How a [`Limiter`] starts.
+///
+/// ```
+/// use tollgate_limiter::Builder;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let (path, state) = (folder.path().join("tollgate.toml"), folder.path().join("state"));
+/// # std::fs::write(&path, "[[rule]]\nname = 'all'\nlimit = '60/min'")?;
+/// let limiter = Builder::following(path)?.state_dir(state).build()?;
+/// // Serve, and then:
+/// limiter.save_for_exit()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use]
+pub struct Builder {
+    policy: Policy,
+    clock: Option<Clock>,
+    state_dir: Option<PathBuf>,
+    duties: Vec<Duty>,
+    /// With the text that the policy came from.
+    followed: Option<(PolicyFile, String)>,
+}
+
+impl Builder {
+    pub(crate) fn new(policy: Policy) -> Self {
+        let state_dir = policy.store().state_dir.clone();
+        Self { policy, clock: None, state_dir, duties: Vec::new(), followed: None }
+    }
+
+    /// Reads a policy file once, and logs its warnings. Paths in it start from its folder.
+    pub fn from_file(file: impl Into<PolicyFile>) -> Result<Self, StartError> {
+        Ok(Self { followed: None, ..Self::following(file)? })
+    }
+
+    /// Like [`from_file`](Self::from_file), and then [reloads](Limiter::reload) the file whenever
+    /// its text changes. A reload that fails is logged, and the old policy stays in force.
+    pub fn following(file: impl Into<PolicyFile>) -> Result<Self, StartError> {
+        let file = file.into();
+        let text = file.text()?;
+        let policy = file.parse_and_warn(&text)?;
+        Ok(Self { followed: Some((file, text)), ..Self::new(policy) })
+    }
+
+    /// Counts by this clock in place of the system's, such as [`Clock::virtual_at`] in a test.
+    pub fn clock(self, clock: Clock) -> Self {
+        Self { clock: Some(clock), ..self }
+    }
+
+    /// Keeps counters, bans and accounts in this folder across restarts, in place of
+    /// `store.state_dir`. With neither, nothing is written. One limiter can use it at a time.
+    /// It needs the `state` feature.
+    pub fn state_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { state_dir: Some(folder.into()), ..self }
+    }
+
+    /// Says that the application does this work, so that a policy may ask for it.
+    pub fn taking_on(mut self, duties: &[Duty]) -> Self {
+        self.duties.extend(duties);
+        self
+    }
+
+    /// Needs no runtime. A shared store gets a thread of its own, and is not waited for: see
+    /// [`Limiter::started`].
+    pub fn build(self) -> Result<Limiter, StartError> {
+        let (limiter, driver) = self.build_with_driver()?;
+        if let Some(driver) = driver {
+            spawn_runtime("tollgate-store", driver).map_err(StartError::Thread)?;
+        }
+        Ok(limiter)
+    }
+
+    /// Leaves it to the caller to run a shared store's driver on a Tokio runtime. A program with
+    /// one thread saves two thread switches a round trip that way.
+    pub fn build_with_driver(self) -> Result<(Limiter, Option<StoreDriver>), StartError> {
+        duty::check(&self.policy, &self.duties)?;
+        let (policy, clock) = (self.policy, self.clock.unwrap_or_else(Clock::system));
+        let (is_shared, watcher) = (policy.store().url != StoreUrl::Memory, Watcher::default());
+        let (folder, memory, events) = match self.state_dir {
+            #[cfg(not(feature = "state"))]
+            Some(_) => return Err(StartError::NoState),
+            #[cfg(feature = "state")]
+            Some(path) => {
+                let folder = super::state_folder::StateFolder::open(path)?;
+                let counters = folder.load_counters(&clock)?;
+                // With other instances, the watches wait for news of what was decided meanwhile.
+                folder.load_watches(&watcher, if is_shared { clock.unix_now() } else { 0 })?;
+                let events = folder.load_events(clock.unix_now())?;
+                (Some(folder), counters, events)
+            }
+            None => (None, None, Loaded::empty(MemoryEvents::default())),
+        };
+        let is_in_memory = folder.is_none() && !is_shared;
+        if policy.ban().after.is_some() && is_in_memory {
+            tracing::warn!("bans will end with this process: set `store.state_dir` to keep them");
+        }
+        let (memory, supervisor) = (memory.unwrap_or_else(MemoryStore::new), Supervisor::default());
+        let (backend, driver) = match &policy.store().url {
+            StoreUrl::Memory => (Backend::in_memory(memory), None),
+            #[cfg(not(feature = "redis"))]
+            StoreUrl::Redis(_) => return Err(StartError::NoRedis),
+            #[cfg(feature = "redis")]
+            StoreUrl::Redis(url) => {
+                let opened = RedisClient::new(url, &policy, &clock, &supervisor);
+                let (redis, driver) = opened.map_err(StartError::Thread)?;
+                (Backend { memory, redis: Some(redis) }, Some(driver))
+            }
+        };
+        let state = SharedState::new(Moderation::new(events, &clock), watcher);
+        let shared = Arc::new(Shared::new(policy, self.duties, backend, state, folder, supervisor));
+        #[cfg(feature = "redis")]
+        if let Some(RedisClient { admin, .. }) = &shared.backend.redis {
+            shared.state.watcher.peers.get_or_init(|| Box::new(RedisPeers::new(admin.clone())));
+            Replicator::start(shared.clone(), admin);
+        }
+        let threads = tasks::by_thread(&clock, self.followed, is_in_memory);
+        let scheduler = Scheduler::start(shared, threads).map_err(StartError::Thread)?;
+        Ok((Limiter(Arc::new(scheduler)), driver))
+    }
+}
+
+impl Limiter {
+    /// Starts from a policy file, given by its path or as a [`PolicyFile`]. State outlives the
+    /// process only if the policy sets `store.state_dir` or a shared store.
+    pub fn from_file(file: impl Into<PolicyFile>) -> Result<Self, StartError> {
+        Builder::from_file(file)?.build()
+    }
+
+    /// For a policy that is already read. See also [`Builder::from_file`].
+    pub fn builder(policy: Policy) -> Builder {
+        Builder::new(policy)
+    }
+
+    /// Counts in memory, whatever store the policy names, on a virtual clock that starts at this
+    /// Unix time. It touches no file or server, and its decisions never wait.
+    pub fn rehearsal(policy: Policy, unix_time: Millis) -> Self {
+        let builder = Builder::new(policy.in_memory())
+            .taking_on(Duty::ALL)
+            .clock(Clock::virtual_at(unix_time));
+        builder.build().expect("there is no folder to open, and no thread to start")
+    }
+}

@@ -1,0 +1,192 @@
+//! The handle that an application holds.
+
+use std::sync::Arc;
+
+use ipnet::IpNet;
+use tokio::sync::{broadcast, watch};
+use tollgate_core::{BadRequest, Policy, Request};
+
+use super::{
+    error::StartError,
+    scheduler::Scheduler,
+    shared::Shared,
+    state_folder::{StateError, StateFolder},
+};
+use crate::{
+    admission::{Admission, Overrides, engine::Engine},
+    detection::watcher::WatchStatus,
+    moderation::{
+        accounts::Accounts,
+        audit::ChangeError,
+        cases::Cases,
+        events::event::Event,
+        mail::MailFailure,
+        state::context::Context,
+        tables::{
+            account::{Account, Case},
+            bans::Ban,
+        },
+    },
+    store::interface::status::StoreStatus,
+    support::clock::Clock,
+};
+
+/// A policy in force, with its counters, bans and accounts. Cheap to clone; clones share them all.
+///
+/// With a [state folder](crate::Builder::state_dir) on the system clock, bans are saved at once, counters
+/// every few seconds, and everything when the last clone is dropped. A process that ends without
+/// dropping it should call [`save_for_exit`](Self::save_for_exit).
+#[derive(Clone)]
+pub struct Limiter(pub(super) Arc<Scheduler>);
+
+impl Limiter {
+    /// The policy in force, bound to its counters. Get it again once it [`is_replaced`](Engine::is_replaced).
+    pub fn engine(&self) -> Arc<Engine> {
+        self.shared().engine.load_full()
+    }
+
+    /// The clock that it counts by.
+    pub fn clock(&self) -> &Clock {
+        self.shared().clock()
+    }
+
+    /// Decides a request whose whole body is at hand, and charges it if it passes.
+    pub async fn decide(&self, request: &Request<'_>) -> Result<Admission, BadRequest> {
+        let request =
+            Request { has_body: request.has_body || !request.body.is_empty(), ..*request };
+        let mut admission = Admission::new(self.engine(), &request);
+        admission.decide(&request, &mut { request.body }, Overrides::NONE).await?;
+        Ok(admission)
+    }
+
+    /// Puts a new policy in force. Counters are kept by rule name, and a changed limit applies at
+    /// once to the count so far. A policy that asks for a [`Duty`](crate::Duty) that nobody has taken on, or for
+    /// another store or state folder, is an error, and the old one stays in force.
+    pub fn reload(&self, policy: Policy) -> Result<(), StartError> {
+        self.shared().reload(policy)
+    }
+
+    /// The settings that are read only at the start, and that `policy` has otherwise.
+    pub fn needing_restart(&self, policy: &Policy) -> impl Iterator<Item = &'static str> + use<> {
+        self.shared().needing_restart(policy)
+    }
+
+    /// Puts in force what [`reload`](Self::reload) can, and ignores what it would refuse.
+    pub fn reload_unchecked(&self, policy: Policy) {
+        self.shared().rebuild(Some(policy));
+    }
+
+    /// The policy as its file has it, before the origin's changes to its tiers.
+    pub fn written_policy(&self) -> Arc<Policy> {
+        self.shared().written_policy()
+    }
+
+    /// Signals when another [`Engine`] is in force.
+    pub fn engine_changes(&self) -> watch::Receiver<()> {
+        self.shared().engine_changes.subscribe()
+    }
+
+    /// Up to `limit` bans in force, one for each network, in the order of their networks.
+    pub fn bans(&self, after: Option<IpNet>, limit: usize) -> Vec<Ban> {
+        self.shared().moderation().bans.page(after, limit, self.clock().unix_now())
+    }
+
+    /// Signals when a ban is added, lifted or swept away, and when the policy is reloaded.
+    pub fn ban_changes(&self) -> watch::Receiver<()> {
+        self.shared().moderation().ban_changes.subscribe()
+    }
+
+    /// The accounts that are suspended, in the order of their ids.
+    pub fn suspended_accounts(&self) -> Vec<Arc<Account>> {
+        self.shared().moderation().accounts.suspended()
+    }
+
+    /// Asks to make the next attempt at the account's email. Returns the account as it now stands,
+    /// unless another instance has the attempt or the email is no longer wanted.
+    pub async fn claim_mail(&self, account: &Account) -> Result<Option<Arc<Account>>, ChangeError> {
+        Accounts(self.shared()).claim_mail(account).await
+    }
+
+    /// Takes the account that [`claim_mail`](Self::claim_mail) gave. It waits for the disk.
+    pub fn record_mail(&self, account: &Account, failure: Option<&MailFailure>) {
+        Accounts(self.shared()).record_mail(account, failure);
+    }
+
+    /// The cases that this instance's watches open from now on.
+    pub fn opened_cases(&self) -> broadcast::Receiver<Case> {
+        self.shared().state.watcher.opened_cases()
+    }
+
+    /// The cases of watches with a webhook that [`end_post`](Self::end_post) has not been given,
+    /// oldest first. They outlast a restart. It waits for the disk.
+    pub fn unposted_cases(&self) -> Result<Vec<Case>, ChangeError> {
+        Cases(self.shared()).unposted()
+    }
+
+    /// Notes that a case was posted, or that trying has ended. It waits for the disk.
+    pub fn end_post(&self, case: &Case) -> Result<(), ChangeError> {
+        Cases(self.shared()).end_post(case)
+    }
+
+    /// Events about `subject` or anyone, newest first, from just before the one with the id `before`.
+    pub fn audit(
+        &self,
+        subject: Option<&str>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<Event>, ChangeError> {
+        Ok(self.shared().moderation().audit(subject, before, limit)?)
+    }
+
+    /// Shows the watches the requests since the last round, and returns the cases that they open.
+    /// On the system clock this happens by itself. It waits for the disk and the store.
+    pub fn run_watches(&self) -> Vec<Case> {
+        self.shared().state.watcher.run_round(self.shared())
+    }
+
+    /// How much the watches hold, and what they have missed.
+    pub fn watch_status(&self) -> WatchStatus {
+        self.shared().state.watcher.status()
+    }
+
+    /// Frees expired counters and bans. On the system clock this happens by itself.
+    pub fn sweep(&self) {
+        self.shared().sweep();
+    }
+
+    /// Writes the counters to the state folder, if there is one and they have changed. On the
+    /// system clock this also happens every few seconds.
+    pub fn save(&self) -> Result<(), StateError> {
+        self.shared().save_counters()
+    }
+
+    /// Saves everything, strikes included, for a process that is about to end.
+    pub fn save_for_exit(&self) -> Result<(), StateError> {
+        self.shared().save_for_exit()
+    }
+
+    /// How many saves have failed.
+    pub fn failed_saves(&self) -> u64 {
+        self.shared().folder.as_ref().map_or(0, StateFolder::failed_saves)
+    }
+
+    /// How many times background work has panicked. Each time it is logged and restarted.
+    pub fn background_failures(&self) -> u64 {
+        self.shared().supervisor.failures()
+    }
+
+    /// `None` on the memory store.
+    pub fn store_status(&self) -> Option<StoreStatus> {
+        self.shared().backend.status()
+    }
+
+    /// Resolves once the first attempt to reach a shared store has succeeded or failed.
+    pub async fn started(&self) {
+        self.shared().backend.first_attempt().await;
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+}

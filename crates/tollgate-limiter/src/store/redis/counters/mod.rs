@@ -1,0 +1,10 @@
+//! Taking decisions, refunds and reads to the server in batches.
+
+mod batch;
+pub(crate) mod client;
+mod driver;
+mod item;
+mod job;
+mod pending_writes;
+mod queue;
+mod wire;

@@ -1,0 +1,157 @@
+//! Deciding without the shared store, and giving back what was charged with or without it.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tollgate_core::{
+    algorithms::{Algorithm, Limit, Rate, Standing},
+    rules::{AllOrNothing, Check, Mode, OnFailure, Standings},
+    time::{Millis, SECOND},
+};
+
+use super::{
+    binding::{PolicyBinding, SharedRule},
+    state::InstanceState,
+    unreported::Unreported,
+};
+use crate::store::interface::permits::ConcurrencyPermits;
+
+/// For each check, what is now owed to the store, if it was charged here.
+pub(super) type LocalCharges = SmallVec<Option<u32>, 4>;
+
+impl SharedRule {
+    pub fn without_count(&self, refuses: bool) -> Standing {
+        match refuses && self.mode == Mode::Enforce {
+            true => Standing { refused: true, remaining: 0, reset: SECOND, ..Standing::UNCOUNTED },
+            false => Standing::UNCOUNTED,
+        }
+    }
+}
+
+impl PolicyBinding {
+    /// Decides by each rule's `on_failure`.
+    #[cold]
+    pub fn fall_back(
+        &self,
+        checks: &[Check],
+        permits: Option<&ConcurrencyPermits>,
+        now: Millis,
+        state: &InstanceState,
+    ) -> (Standings, LocalCharges) {
+        state.health.note_fallback();
+        let uncounted = |check: &Check| {
+            let rule = &self.rules[check.rule];
+            rule.without_count(rule.on_failure == OnFailure::Refuse)
+        };
+        let mut standings: Standings = checks.iter().map(uncounted).collect();
+        let mut owed: LocalCharges = checks.iter().map(|_| None).collect();
+        if standings.iter().any(|standing| standing.refused) {
+            return (standings, owed);
+        }
+
+        let is_local =
+            |index: &usize| self.rules[checks[*index].rule].on_failure == OnFailure::Local;
+        let local: SmallVec<usize, 4> = (0..checks.len()).filter(is_local).collect();
+        let weighed: SmallVec<Check, 1> =
+            local.iter().map(|index| self.weigh(&checks[*index])).collect();
+        let mut admission = AllOrNothing::default();
+        for (index, standing) in local.iter().zip(self.mirror.decide_now(&weighed, permits, now)) {
+            let check = &checks[*index];
+            admission.note(self.rules[check.rule].mode, &standing);
+            standings[*index] = self.unweigh(check, standing);
+        }
+        let owe = |check: &Check, cost: u32, charged: u32| {
+            let (cost, own_limits) = (cost.into(), check.own_limits.clone());
+            let charges =
+                Unreported { admitted: cost, charged: charged.into(), owed: cost, own_limits };
+            state.unreported.add(self.mirror.counter_id(check), charges, self.most_unreported);
+        };
+        for (index, weighed) in local.into_iter().zip(weighed).filter(|(_, check)| !check.is_permit)
+        {
+            let (check, new_values) = (&checks[index], standings[index].new_values);
+            if admission.charges(self.rules[check.rule].mode) {
+                owe(check, check.cost_with(new_values), weighed.cost_with(new_values));
+                check.markers().iter().for_each(|marker| owe(marker, 1, 1));
+                owed[index] = Some(check.cost_with(new_values));
+            } else if self.rules[check.rule].limits[0].algorithm == Algorithm::Lockout {
+                // Nothing is owed, but the window has restarted.
+                owe(check, 0, 0);
+            }
+        }
+        (standings, owed)
+    }
+
+    /// What [`fall_back`](Self::fall_back) would answer for one check.
+    pub fn look_locally(&self, check: &Check, now: Millis) -> Standing {
+        let rule = &self.rules[check.rule];
+        if rule.on_failure != OnFailure::Local {
+            return rule.without_count(rule.on_failure == OnFailure::Refuse);
+        }
+        self.unweigh(check, self.mirror.peek(&self.weigh(check), now))
+    }
+
+    fn unweigh(&self, check: &Check, standing: Standing) -> Standing {
+        Standing { local: true, remaining: standing.remaining / self.weight(check), ..standing }
+    }
+
+    /// Gives a charge back in the mirror, which decides if the store is down or fails now. If the
+    /// store has the charge too, gives its time on the store's clock.
+    pub fn refund_locally(
+        &self,
+        check: &Check,
+        standing: &Standing,
+        now: Millis,
+        state: &InstanceState,
+    ) -> Option<Millis> {
+        // A window that is copied to the other clock opens later, by as long as the round trip took.
+        let (lead, slack) = state.store_lead().map_or((0, 0), |lead| (lead, self.timeout_millis()));
+        if !standing.local {
+            let charged_at = standing.at.saturating_add_signed(-lead) + slack;
+            self.mirror.refund_one(check, charged_at.min(now), now);
+            return Some(standing.at);
+        }
+        let charged = self.mirror.refund_one(&self.weigh(check), standing.at, now);
+        for marker in check.markers() {
+            state.unreported.refund(&self.mirror.counter_id(marker), 1, 1);
+        }
+        let cost = charged / self.weight(check);
+        let is_settled =
+            state.unreported.refund(&self.mirror.counter_id(check), cost.into(), charged.into());
+        // During an outage, a charge that is not among the unreported ones found no room there.
+        (!is_settled && !state.health.is_down_for(self, std::slice::from_ref(check)))
+            .then(|| standing.at.saturating_add_signed(lead) + slack)
+    }
+
+    fn timeout_millis(&self) -> Millis {
+        self.timeout.as_millis() as Millis
+    }
+
+    /// The check that holds this instance to its share.
+    fn weigh(&self, check: &Check) -> Check {
+        let weight = self.weight(check);
+        let mut weighed = Check { cost: check.cost * weight, ..check.clone() };
+        if let Some(values) = &mut weighed.values {
+            Arc::make_mut(values).cost *= weight;
+        }
+        if check.is_permit {
+            let share = |limit: &Limit| {
+                let amount = (limit.amount / self.instances).max(1);
+                limit.at_rate(Rate { amount, ..limit.rate() })
+            };
+            weighed.own_limits = Some(check.limits(&[]).iter().map(share).collect());
+        }
+        weighed
+    }
+
+    /// Charging each request N times leaves each of N instances its share of what was left. A
+    /// limit smaller than N still admits one request.
+    fn weight(&self, check: &Check) -> u32 {
+        if check.is_permit {
+            return 1;
+        }
+        let limits = check.limits(&self.rules[check.rule].limits);
+        let smallest = limits.iter().map(|limit| limit.capacity).min().unwrap_or(1);
+        let cost = check.cost_with(check.markers().len() as u16).max(1);
+        self.instances.min(smallest / cost).max(1)
+    }
+}

@@ -8,7 +8,7 @@ use tollgate_core::{
     normalize::{FORM_PREVIEW, FormGuard},
     rules::Key,
 };
-use tollgate_fuzz::{encoded, headers, matched, policy, post, split, within};
+use tollgate_fuzz::{encoded, headers, match_rules, policy, post, split, within};
 
 const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -41,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn guard(policy: &Policy, sent: &OwnedRequest) -> Option<Box<FormGuard>> {
-    let client = policy.clients.identify(sent.peer, &sent.headers);
+    let client = policy.clients().identify(sent.peer, &sent.headers);
     policy.body_use(&sent.request(), &client).ok()?.guard
 }
 
@@ -63,7 +63,8 @@ fn passes_in_any_split(policy: &Policy, sent: &OwnedRequest, lead: &[u8]) -> boo
 
 fn keys(sent: &OwnedRequest) -> Option<Vec<Key>> {
     let matched =
-        within((1 << 20) + 64 * sent.body.len(), || matched(&BY_FIELD, &sent.request())).ok()?;
+        within((1 << 20) + 64 * sent.body.len(), || match_rules(&BY_FIELD, &sent.request()))
+            .ok()?;
     Some(matched.checks.into_iter().map(|check| check.key).collect())
 }
 

@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         every_spelling_is_one_address(address);
     }
     let sent = headers(lines);
-    for Policy { clients, .. } in &*POLICIES {
+    for clients in POLICIES.iter().map(|policy| policy.clients()) {
         assert_eq!(found(clients, CLIENT, &sent), ip(CLIENT), "a stranger was believed");
         assert_eq!(found(clients, PROXY, &appended(&sent, CLIENT)), ip(CLIENT));
         for peer in [PROXY, EDGE] {
@@ -37,8 +37,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // Cloudflare replaces its own header, and passes on the others.
     let mut from_edge = appended(&sent, CLIENT);
     from_edge.insert(&CF_CONNECTING_IP, HeaderValue::from_static(CLIENT));
-    assert_eq!(found(&POLICIES[1].clients, EDGE, &from_edge), ip(CLIENT));
-    assert_eq!(found(&POLICIES[1].clients, PROXY, &appended(&from_edge, EDGE)), ip(CLIENT));
+    assert_eq!(found(POLICIES[1].clients(), EDGE, &from_edge), ip(CLIENT));
+    assert_eq!(found(POLICIES[1].clients(), PROXY, &appended(&from_edge, EDGE)), ip(CLIENT));
 });
 
 fn ip(text: &str) -> IpAddr {

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use tollgate_core::{OwnedRequest, Policy, Request, rules::RuleMatch};
-use tollgate_fuzz::{NOW, encoded, matched, policy, post, request, within};
+use tollgate_fuzz::{NOW, encoded, match_rules, policy, post, request, within};
 
 /// Every rule continues, so that one more interpretation can only add to a rule match.
 const RULES: &str = "rule = [
@@ -23,8 +23,9 @@ static POLICIES: LazyLock<[Policy; 3]> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(sent) = request(bytes) else { return };
     for policy in &*POLICIES {
-        let planned = within((1 << 20) + 1024 * bytes.len(), || matched(policy, &sent.request()));
-        let Ok(whole) = planned else { continue };
+        let result =
+            within((1 << 20) + 1024 * bytes.len(), || match_rules(policy, &sent.request()));
+        let Ok(whole) = result else { continue };
         assert!(!whole.checks.is_empty(), "it passes uncounted");
         policy.explain(&sent.request(), None, Ok(whole.clone()), NOW);
         asks_for_the_body_that_matters(policy, &sent.request(), &whole);
@@ -33,7 +34,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         overriding.add_header("x-http-method-override", "DELETE").unwrap();
         let is_preflight = whole.checks[0].rule >= policy.own_rules().len();
         for respelt in [with_letters_encoded(&sent), (!is_preflight).then_some(overriding)] {
-            if let Some(Ok(dearer)) = respelt.map(|other| matched(policy, &other.request())) {
+            if let Some(Ok(dearer)) = respelt.map(|other| match_rules(policy, &other.request())) {
                 assert_covers(&dearer, &whole, 1);
             }
         }
@@ -53,7 +54,7 @@ fn asks_for_the_body_that_matters(policy: &Policy, request: &Request, whole: &Ru
     let head = Request { body: &[], ..*request };
     let Ok(body_use) = policy.body_use(&head, &whole.client) else { return };
     if body_use.needed.is_none()
-        && let Ok(unread) = matched(policy, &head)
+        && let Ok(unread) = match_rules(policy, &head)
     {
         assert_covers(&unread, whole, 1);
     }
@@ -81,7 +82,7 @@ fn a_batch_costs_as_much_as_its_entries(wordpress: &Policy, sent: &OwnedRequest)
     let Ok(alone) = OwnedRequest::new(method, &format!("/?rest_route={encoded_route}")) else {
         return;
     };
-    let Ok(alone) = matched(wordpress, &alone.request()) else { return };
+    let Ok(alone) = match_rules(wordpress, &alone.request()) else { return };
 
     let entry = serde_json::json!({ "method": method, "path": route });
     let json = serde_json::json!({ "requests": [entry, entry] }).to_string();
@@ -90,7 +91,7 @@ fn a_batch_costs_as_much_as_its_entries(wordpress: &Policy, sent: &OwnedRequest)
         .map(|at| format!("requests[{at}][method]={method}&requests[{at}][path]={encoded_route}"));
     for (kind, body) in [("json", json), ("x-www-form-urlencoded", form.join("&"))] {
         let batch = post("/wp-json/batch/v1", &format!("application/{kind}"), body);
-        if let Ok(batch) = matched(wordpress, &batch.request()) {
+        if let Ok(batch) = match_rules(wordpress, &batch.request()) {
             assert_covers(&batch, &alone, 2);
         }
     }

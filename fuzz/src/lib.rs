@@ -62,12 +62,12 @@ pub fn encoded(value: &[u8]) -> String {
 
 /// Matches an anonymous request, and checks what holds for every rule match.
 pub fn match_rules(policy: &Policy, request: &Request) -> Result<RuleMatch, BadRequest> {
-    let client = policy.clients.identify(request.peer, request.headers);
+    let client = policy.clients().identify(request.peer, request.headers);
     let matched = policy.match_rules(request, client, None)?;
     for (index, check) in matched.checks.iter().enumerate() {
         let is_repeated = matched.checks[..index].iter().any(|other| other.has_same_counter(check));
         assert!(!is_repeated, "charged twice: {check:?}");
-        assert_is_safe(&check.key, policy.rules[check.rule].key.len());
+        assert_is_safe(&check.key, policy.rules()[check.rule].key.len());
     }
     Ok(matched)
 }

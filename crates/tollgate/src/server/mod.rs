@@ -3,6 +3,7 @@
 mod listeners;
 mod reload;
 mod shutdown;
+mod source;
 mod transport;
 mod worker_thread;
 mod workers;
@@ -14,10 +15,10 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
-use tollgate_core::{PolicyError, rules::Mode};
-use tollgate_limiter::{Limiter, PolicyFile};
+use tollgate_limiter::Limiter;
 use tracing::{info, warn};
 
+pub use self::source::{DEFAULT_STATE_DIR, Source};
 use self::{
     listeners::ListenerSettings, reload::Reloader, shutdown::Shutdown, transport::Transport,
     workers::Workers,
@@ -28,55 +29,14 @@ use crate::{
         address_file::AdminAddressFile,
         {self},
     },
-    config::{Config, Overrides},
+    config::Config,
     integrations::{
-        firewall::{Layers, LogFile, RefusalLog},
+        firewall::{Layers, RefusalLog},
         jwks,
         mail::Mailer,
     },
     net::{Listener, ListenerKind},
 };
-
-pub const DEFAULT_STATE_DIR: &str = "tollgate-state";
-
-/// Where the policy comes from.
-pub struct Source {
-    pub file: PolicyFile,
-    pub overrides: Overrides,
-    /// A policy made from flags, which has no file to watch.
-    pub fixed_text: Option<String>,
-}
-
-impl Source {
-    fn text(&self) -> Result<String, PolicyError> {
-        self.fixed_text.clone().map_or_else(|| self.file.text(), Ok)
-    }
-
-    /// A start from another working directory must not lose the bans that lie beside the policy.
-    fn default_state_dir(&self) -> PathBuf {
-        let here = PathBuf::from(DEFAULT_STATE_DIR);
-        let beside_policy = self.file.resolve(&here);
-        if !here.exists() && beside_policy.exists() { beside_policy } else { here }
-    }
-
-    /// Everything that can fail about a policy, so that a reload is whole or not at all.
-    fn prepare(&self, text: &str) -> anyhow::Result<(Config, Transport, Option<LogFile>)> {
-        let name = self.file.path().to_string_lossy();
-        let config = Config::parse(&name, text, &self.file, &self.overrides)?;
-        let transport = Transport::new(&config.server, &self.file)?;
-        let log_path = config.server.firewall.log.as_ref().map(|path| self.file.resolve(path));
-        let log_file = log_path.map(LogFile::open).transpose()?;
-        config.warnings().for_each(|warning| warn!("{warning}"));
-        match config.policy.mode() {
-            Mode::Enforce => {}
-            Mode::Shadow => {
-                warn!("the mode is shadow: requests are counted, and nobody is refused")
-            }
-            Mode::Off => warn!("the mode is off: nobody is counted or refused"),
-        }
-        Ok((config, transport, log_file))
-    }
-}
 
 /// The URLs that were bound, with real ports in place of 0.
 pub struct Addresses {

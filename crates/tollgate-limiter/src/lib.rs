@@ -5,6 +5,7 @@
 //! | Start from a policy file | [`Limiter::from_file`], or [`Builder::following`] to reload it when it changes |
 //! | Limit an axum, hyper or tonic service | [`Limiter::layer`], and the [`tower`] module |
 //! | Limit work that is not HTTP | [`Limiter::rule`], or [`RuleHandle::from_rates`] with no policy |
+//! | Ban, suspend, review or look at a client | [`Limiter::ban_list`], [`accounts`](Limiter::accounts), [`cases`](Limiter::cases) and [`quotas`](Limiter::quotas) |
 //! | Keep counts and bans across restarts | [`Builder::state_dir`] and [`Limiter::save_for_exit`] |
 //!
 //! The features `redis`, `axum` and `tonic` are off by default. The feature `state` is on, and
@@ -61,13 +62,16 @@ pub use self::{
     },
     detection::watcher::WatchStatus,
     moderation::{
-        accounts::AccountUpdate,
+        accounts::{AccountUpdate, Accounts},
         audit::{Attribution, ChangeError},
+        bans::BanList,
+        cases::Cases,
         events::{
             change::{Change, Details, Evidence},
-            event::{ClientId, Event, EventKind as Action, network_name},
+            event::{ClientId, Event, EventKind, network_name},
         },
         mail::{MAIL_TIMEOUT, MailFailure, MailState},
+        quotas::Quotas,
         tables::{
             account::{Account, Case, CaseStatus, OwnLimit},
             bans::Ban,

@@ -168,19 +168,19 @@ fn checked(mut details: Details) -> Result<Details, ChangeError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Clock, Evidence, Limiter, Policy, moderation::cases::Cases};
+    use crate::{Clock, Limiter, Policy, moderation::events::change::Evidence};
 
     #[test]
     fn a_full_table_still_takes_a_suspension() {
         let policy =
             Policy::parse("test.toml", "[[rule]]\nname = 'a'\nlimit = '1/s'", &()).unwrap();
         let limiter = Limiter::builder(policy).clock(Clock::virtual_at(1)).build().unwrap();
-        let (context, who): (&dyn Context, _) = (limiter.shared(), Attribution::TOLLGATE);
+        let (context, who) = (limiter.shared(), Attribution::TOLLGATE);
         let filler = who.event(0, EventKind::Tiers { tiers: Default::default() });
         (0..MOST_ACCOUNTS)
             .for_each(|id| _ = context.moderation().accounts.apply(&id.to_string(), &filler));
-        assert!(Cases(context).open("ada", "w", Evidence::default()).is_err());
-        Accounts(context).suspend("ada", who).unwrap();
-        assert!(Accounts(context).is_suspended("ada"));
+        assert!(limiter.cases().open("ada", "w", Evidence::default()).is_err());
+        limiter.accounts().suspend("ada", who).unwrap();
+        assert!(limiter.accounts().is_suspended("ada"));
     }
 }

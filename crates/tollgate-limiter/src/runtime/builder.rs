@@ -2,12 +2,11 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use tollgate_core::{Policy, config::StoreUrl, time::Millis};
+use tollgate_core::{Policy, config::StoreUrl};
 
 use super::{
     duty::{self, Duty},
     error::StartError,
-    limiter::Limiter,
     policy_file::PolicyFile,
     scheduler::Scheduler,
     shared::Shared,
@@ -24,10 +23,7 @@ use crate::{
         dispatch::{Backend, StoreDriver},
         memory::store::MemoryStore,
     },
-    support::{
-        clock::Clock,
-        supervisor::{Supervisor, spawn_runtime},
-    },
+    support::{clock::Clock, supervisor::Supervisor},
 };
 
 #[cfg(feature = "redis")]
@@ -36,7 +32,7 @@ use crate::{
     store::redis::counters::client::RedisClient,
 };
 
-/// How a [`Limiter`] starts.
+/// How a [`Limiter`](crate::Limiter) starts.
 ///
 /// ```
 /// use tollgate_limiter::Builder;
@@ -70,7 +66,7 @@ impl Builder {
         Ok(Self { followed: None, ..Self::following(file)? })
     }
 
-    /// Like [`from_file`](Self::from_file), and then [reloads](Limiter::reload) the file whenever
+    /// Like [`from_file`](Self::from_file), and then [reloads](crate::Limiter::reload) the file whenever
     /// its text changes. A reload that fails is logged, and the old policy stays in force.
     pub fn following(file: impl Into<PolicyFile>) -> Result<Self, StartError> {
         let file = file.into();
@@ -97,19 +93,8 @@ impl Builder {
         self
     }
 
-    /// Needs no runtime. A shared store gets a thread of its own, and is not waited for: see
-    /// [`Limiter::started`].
-    pub fn build(self) -> Result<Limiter, StartError> {
-        let (limiter, driver) = self.build_with_driver()?;
-        if let Some(driver) = driver {
-            spawn_runtime("tollgate-store", driver).map_err(StartError::Thread)?;
-        }
-        Ok(limiter)
-    }
-
-    /// Leaves it to the caller to run a shared store's driver on a Tokio runtime. A program with
-    /// one thread saves two thread switches a round trip that way.
-    pub fn build_with_driver(self) -> Result<(Limiter, Option<StoreDriver>), StartError> {
+    /// Opens the state folder and the store, and starts the background work.
+    pub(super) fn start(self) -> Result<(Scheduler, Option<StoreDriver>), StartError> {
         duty::check(&self.policy, &self.duties)?;
         let (policy, clock) = (self.policy, self.clock.unwrap_or_else(Clock::system));
         let (is_shared, watcher) = (policy.store().url != StoreUrl::Memory, Watcher::default());
@@ -151,29 +136,6 @@ impl Builder {
             Replicator::start(shared.clone(), admin);
         }
         let threads = tasks::by_thread(&clock, self.followed, is_in_memory);
-        let scheduler = Scheduler::start(shared, threads).map_err(StartError::Thread)?;
-        Ok((Limiter(Arc::new(scheduler)), driver))
-    }
-}
-
-impl Limiter {
-    /// Starts from a policy file, given by its path or as a [`PolicyFile`]. State outlives the
-    /// process only if the policy sets `store.state_dir` or a shared store.
-    pub fn from_file(file: impl Into<PolicyFile>) -> Result<Self, StartError> {
-        Builder::from_file(file)?.build()
-    }
-
-    /// For a policy that is already read. See also [`Builder::from_file`].
-    pub fn builder(policy: Policy) -> Builder {
-        Builder::new(policy)
-    }
-
-    /// Counts in memory, whatever store the policy names, on a virtual clock that starts at this
-    /// Unix time. It touches no file or server, and its decisions never wait.
-    pub fn rehearsal(policy: Policy, unix_time: Millis) -> Self {
-        let builder = Builder::new(policy.in_memory())
-            .taking_on(Duty::ALL)
-            .clock(Clock::virtual_at(unix_time));
-        builder.build().expect("there is no folder to open, and no thread to start")
+        Ok((Scheduler::start(shared, threads).map_err(StartError::Thread)?, driver))
     }
 }

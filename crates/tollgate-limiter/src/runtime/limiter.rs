@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use tokio::sync::{broadcast, watch};
-use tollgate_core::{BadRequest, Policy, Request};
+use tollgate_core::{BadRequest, Policy, Request, time::Millis};
 
 use super::{
+    builder::Builder,
+    duty::Duty,
     error::StartError,
+    policy_file::PolicyFile,
     scheduler::Scheduler,
     shared::Shared,
     state_folder::{StateError, StateFolder},
@@ -18,28 +21,68 @@ use crate::{
     moderation::{
         accounts::Accounts,
         audit::ChangeError,
+        bans::BanList,
         cases::Cases,
         events::event::Event,
         mail::MailFailure,
+        quotas::Quotas,
         state::context::Context,
         tables::{
             account::{Account, Case},
             bans::Ban,
         },
     },
-    store::interface::status::StoreStatus,
-    support::clock::Clock,
+    store::{dispatch::StoreDriver, interface::status::StoreStatus},
+    support::{clock::Clock, supervisor::spawn_runtime},
 };
 
 /// A policy in force, with its counters, bans and accounts. Cheap to clone; clones share them all.
 ///
-/// With a [state folder](crate::Builder::state_dir) on the system clock, bans are saved at once, counters
+/// With a [state folder](Builder::state_dir) on the system clock, bans are saved at once, counters
 /// every few seconds, and everything when the last clone is dropped. A process that ends without
 /// dropping it should call [`save_for_exit`](Self::save_for_exit).
 #[derive(Clone)]
-pub struct Limiter(pub(super) Arc<Scheduler>);
+pub struct Limiter(Arc<Scheduler>);
+
+impl Builder {
+    /// Needs no runtime. A shared store gets a thread of its own, and is not waited for: see
+    /// [`Limiter::started`].
+    pub fn build(self) -> Result<Limiter, StartError> {
+        let (limiter, driver) = self.build_with_driver()?;
+        if let Some(driver) = driver {
+            spawn_runtime("tollgate-store", driver).map_err(StartError::Thread)?;
+        }
+        Ok(limiter)
+    }
+
+    /// Leaves it to the caller to run a shared store's driver on a Tokio runtime. A program with
+    /// one thread saves two thread switches a round trip that way.
+    pub fn build_with_driver(self) -> Result<(Limiter, Option<StoreDriver>), StartError> {
+        self.start().map(|(scheduler, driver)| (Limiter(scheduler.into()), driver))
+    }
+}
 
 impl Limiter {
+    /// Starts from a policy file, given by its path or as a [`PolicyFile`]. State outlives the
+    /// process only if the policy sets `store.state_dir` or a shared store.
+    pub fn from_file(file: impl Into<PolicyFile>) -> Result<Self, StartError> {
+        Builder::from_file(file)?.build()
+    }
+
+    /// For a policy that is already read. See also [`Builder::from_file`].
+    pub fn builder(policy: Policy) -> Builder {
+        Builder::new(policy)
+    }
+
+    /// Counts in memory, whatever store the policy names, on a virtual clock that starts at this
+    /// Unix time. It touches no file or server, and its decisions never wait.
+    pub fn rehearsal(policy: Policy, unix_time: Millis) -> Self {
+        let builder = Builder::new(policy.in_memory())
+            .taking_on(Duty::ALL)
+            .clock(Clock::virtual_at(unix_time));
+        builder.build().expect("there is no folder to open, and no thread to start")
+    }
+
     /// The policy in force, bound to its counters. Get it again once it [`is_replaced`](Engine::is_replaced).
     pub fn engine(&self) -> Arc<Engine> {
         self.shared().engine.load_full()
@@ -60,7 +103,7 @@ impl Limiter {
     }
 
     /// Puts a new policy in force. Counters are kept by rule name, and a changed limit applies at
-    /// once to the count so far. A policy that asks for a [`Duty`](crate::Duty) that nobody has taken on, or for
+    /// once to the count so far. A policy that asks for a [`Duty`] that nobody has taken on, or for
     /// another store or state folder, is an error, and the old one stays in force.
     pub fn reload(&self, policy: Policy) -> Result<(), StartError> {
         self.shared().reload(policy)
@@ -86,6 +129,26 @@ impl Limiter {
         self.shared().engine_changes.subscribe()
     }
 
+    /// For adding, lifting and looking up bans.
+    pub fn ban_list(&self) -> BanList<'_> {
+        BanList(self.shared())
+    }
+
+    /// For accounts' details, own rates and suspensions.
+    pub fn accounts(&self) -> Accounts<'_> {
+        Accounts(self.shared())
+    }
+
+    /// For opening and reviewing cases.
+    pub fn cases(&self) -> Cases<'_> {
+        Cases(self.shared())
+    }
+
+    /// For a client's usage, resets, raises and the origin's changes to tiers.
+    pub fn quotas(&self) -> Quotas<'_> {
+        Quotas(self.shared())
+    }
+
     /// Up to `limit` bans in force, one for each network, in the order of their networks.
     pub fn bans(&self, after: Option<IpNet>, limit: usize) -> Vec<Ban> {
         self.shared().moderation().bans.page(after, limit, self.clock().unix_now())
@@ -104,12 +167,12 @@ impl Limiter {
     /// Asks to make the next attempt at the account's email. Returns the account as it now stands,
     /// unless another instance has the attempt or the email is no longer wanted.
     pub async fn claim_mail(&self, account: &Account) -> Result<Option<Arc<Account>>, ChangeError> {
-        Accounts(self.shared()).claim_mail(account).await
+        self.accounts().claim_mail(account).await
     }
 
     /// Takes the account that [`claim_mail`](Self::claim_mail) gave. It waits for the disk.
     pub fn record_mail(&self, account: &Account, failure: Option<&MailFailure>) {
-        Accounts(self.shared()).record_mail(account, failure);
+        self.accounts().record_mail(account, failure);
     }
 
     /// The cases that this instance's watches open from now on.
@@ -120,12 +183,12 @@ impl Limiter {
     /// The cases of watches with a webhook that [`end_post`](Self::end_post) has not been given,
     /// oldest first. They outlast a restart. It waits for the disk.
     pub fn unposted_cases(&self) -> Result<Vec<Case>, ChangeError> {
-        Cases(self.shared()).unposted()
+        self.cases().unposted()
     }
 
     /// Notes that a case was posted, or that trying has ended. It waits for the disk.
     pub fn end_post(&self, case: &Case) -> Result<(), ChangeError> {
-        Cases(self.shared()).end_post(case)
+        self.cases().end_post(case)
     }
 
     /// Events about `subject` or anyone, newest first, from just before the one with the id `before`.

@@ -4,7 +4,6 @@ pub(crate) mod builder;
 pub(crate) mod duty;
 pub(crate) mod edits;
 pub(crate) mod error;
-mod forwarding;
 pub(crate) mod limiter;
 pub(crate) mod policy_file;
 mod scheduler;

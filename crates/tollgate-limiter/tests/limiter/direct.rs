@@ -45,10 +45,10 @@ on_every_store!(a_cost_is_all_or_nothing_and_a_look_is_free, a_look_restarts_no_
 fn a_suspended_account_is_refused_and_not_charged() {
     let rig = Rig::new(&rule("a", "limit = '5/min'"));
     let jobs = rig.0.rule("a").unwrap();
-    rig.0.suspend("ann", WHO).unwrap();
+    rig.0.accounts().suspend("ann", WHO).unwrap();
     let standing = jobs.check("ann").blocking();
     assert_eq!((standing.refused, standing.limit, standing.wait()), (true, 0, None));
-    rig.0.reinstate("ann", WHO).unwrap();
+    rig.0.accounts().reinstate("ann", WHO).unwrap();
     assert_eq!(jobs.check("ann").blocking().remaining, 4);
 }
 

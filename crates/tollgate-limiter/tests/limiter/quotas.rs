@@ -10,7 +10,7 @@ use crate::{
 
 /// What is used of each tier, and the time until its reset.
 fn used(rig: &Rig, client: u32) -> Vec<(u64, Option<u64>)> {
-    let usage = block_on(rig.0.usage(&ClientId::Address(address(client))));
+    let usage = block_on(rig.0.quotas().usage(&ClientId::Address(address(client))));
     assert!(!usage.is_local_view);
     let own = usage.tiers.iter().filter(|tier| ["a", "b"].contains(&&*tier.rule));
     own.map(|tier| (tier.used, tier.reset)).collect()
@@ -32,7 +32,8 @@ fn a_reset_clears_one_clients_counters_in_every_rule(store: Store) {
     let rig = store.rig(&(rule("a", "limit = '2/h'") + &rule("b", "limit = '2/h'")));
     let admitted = |client| ["a", "b"].map(|name| rig.admitted(name, client, 3));
     assert_eq!([1, 2].map(admitted), [[2, 2]; 2]);
-    let reset = rig.0.reset(ClientId::Address(address(1)), Attribution { by: "ann", reason: "" });
+    let reset =
+        rig.0.quotas().reset(ClientId::Address(address(1)), Attribution { by: "ann", reason: "" });
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(reset).unwrap();
     assert_eq!([1, 2].map(admitted), [[2, 2], [0, 0]]);
 }

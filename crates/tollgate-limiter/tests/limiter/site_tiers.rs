@@ -11,6 +11,7 @@ use crate::{
 fn set(rig: &Rig, rate: Option<&str>) {
     let tiers = rate.map(|rate| ("a".to_owned(), rate.parse().unwrap()));
     rig.0
+        .quotas()
         .set_site_tiers(tiers.into_iter().collect(), Attribution { by: "site", reason: "" })
         .unwrap();
 }

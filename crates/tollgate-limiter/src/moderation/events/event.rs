@@ -33,7 +33,7 @@ pub struct Event {
     pub by: String,
     pub reason: String,
     #[serde(flatten)]
-    pub action: EventKind,
+    pub kind: EventKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,14 +101,7 @@ impl Event {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         let suffix = random();
         let id = format!("{at:012x}{:08x}{suffix:016x}", SERIAL.fetch_add(1, Relaxed));
-        Self {
-            version: Version::One,
-            id,
-            at,
-            by: by.to_owned(),
-            reason: reason.to_owned(),
-            action: kind,
-        }
+        Self { version: Version::One, id, at, by: by.to_owned(), reason: reason.to_owned(), kind }
     }
 
     /// The random end of the id, short enough to type.
@@ -118,7 +111,7 @@ impl Event {
 
     /// The network, address or user that it is about.
     pub fn subject(&self) -> String {
-        match &self.action {
+        match &self.kind {
             EventKind::Ban { network, .. }
             | EventKind::Lift { network, .. }
             | EventKind::Raise { network, .. } => network_name(*network),
@@ -130,7 +123,7 @@ impl Event {
 
     /// Until when it can change a decision.
     pub(crate) fn matters_until(&self) -> Millis {
-        match self.action {
+        match self.kind {
             EventKind::Ban { until, offence_until, .. } => offence_until.unwrap_or(until),
             EventKind::Lift { matters_until, .. } => matters_until,
             EventKind::Reset { .. } => self.at,
@@ -141,7 +134,7 @@ impl Event {
     }
 
     pub(crate) fn is_ended_ban(&self, now: Millis) -> bool {
-        matches!(self.action, EventKind::Ban { until, .. } if until <= now)
+        matches!(self.kind, EventKind::Ban { until, .. } if until <= now)
     }
 
     pub(crate) fn is_forgotten(&self, now: Millis) -> bool {

@@ -98,7 +98,7 @@ impl EventExchange {
         }
         if !events.is_empty() {
             for event in moderation.ingest(events, now) {
-                match &event.action {
+                match &event.kind {
                     EventKind::Reset { client } => Quotas(context).forget(client),
                     EventKind::Tiers { .. } => context.apply_site_tiers(),
                     _ => {}

@@ -98,7 +98,7 @@ impl Moderation {
     }
 
     pub fn site_tiers(&self) -> BTreeMap<String, Rate> {
-        match self.site_tiers.lock().as_ref().map(|event| &event.action) {
+        match self.site_tiers.lock().as_ref().map(|event| &event.kind) {
             Some(EventKind::Tiers { tiers }) => tiers.clone(),
             _ => BTreeMap::new(),
         }
@@ -150,7 +150,7 @@ impl Moderation {
     fn apply(&self, events: &[Arc<Event>], now: Millis) {
         let (mut has_new_bans, mut has_new_accounts) = (false, false);
         for event in events {
-            match &event.action {
+            match &event.kind {
                 EventKind::Ban { network, .. } | EventKind::Lift { network, .. } => {
                     if self.bans.apply(event.clone(), now) {
                         self.strikes.clear(*network);

@@ -93,7 +93,7 @@ impl Account {
 
     /// Events are taken in the order of their ids.
     pub(super) fn apply(&mut self, event: &Arc<Event>) {
-        let EventKind::Account { change, .. } = &event.action else { return };
+        let EventKind::Account { change, .. } = &event.kind else { return };
         match change {
             Change::Describe(details) => {
                 self.details.update(details);

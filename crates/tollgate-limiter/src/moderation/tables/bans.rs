@@ -30,7 +30,7 @@ pub struct Ban {
 
 impl Ban {
     fn of(event: &Arc<Event>) -> Option<Self> {
-        let EventKind::Ban { network, until, offence_until } = event.action else { return None };
+        let EventKind::Ban { network, until, offence_until } = event.kind else { return None };
         Some(Self { network, until, is_automatic: offence_until.is_some(), event: event.clone() })
     }
 }
@@ -132,7 +132,7 @@ impl BanTable {
             return false;
         }
         let mut records = self.records.lock();
-        let network = match &event.action {
+        let network = match &event.kind {
             EventKind::Ban { network, .. } if !records.lifted.contains_key(&event.id) => {
                 let bans = records.bans.entry(*network).or_default();
                 if bans.iter().all(|known| known.id != event.id) {

@@ -55,7 +55,7 @@ fn stored_events_keep_their_form_and_meaning() {
     assert!(last.suspension.is_none() && last.limits.is_empty());
     let cases = Vec::from_iter(last.cases.iter().map(|case| (case.status, case.notes.len())));
     assert_eq!(cases, [(CaseStatus::Dismissed, 1), (CaseStatus::Reinstated, 0)]);
-    assert!(matches!(&events[12].action, EventKind::Tiers { tiers } if tiers.len() == 1));
+    assert!(matches!(&events[12].kind, EventKind::Tiers { tiers } if tiers.len() == 1));
 }
 
 #[test]

@@ -57,7 +57,7 @@ impl Raises {
     }
 
     pub fn apply(&self, event: &Arc<Event>, now: Millis) {
-        let EventKind::Raise { network, tier, .. } = &event.action else { return };
+        let EventKind::Raise { network, tier, .. } = &event.kind else { return };
         let mut latest = self.latest.lock();
         let tiers = latest.entry(*network).or_default();
         if tiers.get(tier).is_none_or(|known| known.id < event.id) {
@@ -78,7 +78,7 @@ impl Raises {
     }
 
     fn reindex(&self, network: IpNet, tiers: &Latest, now: Millis) {
-        let holding = tiers.iter().filter_map(|(tier, event)| match event.action {
+        let holding = tiers.iter().filter_map(|(tier, event)| match event.kind {
             EventKind::Raise { rate: Some(rate), until, .. } if until > now => {
                 Some((tier.clone(), (rate, until)))
             }

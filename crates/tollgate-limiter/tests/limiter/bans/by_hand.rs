@@ -1,5 +1,5 @@
 use tollgate_core::time::{DAY, HOUR, MINUTE};
-use tollgate_limiter::{Action, ChangeError};
+use tollgate_limiter::{ChangeError, EventKind};
 
 use super::{ANN, network};
 use crate::support::{Rig, rule};
@@ -37,12 +37,13 @@ fn protected_addresses_are_spared_by_a_wider_ban_and_cannot_be_banned_themselves
     for protected in
         ["10.0.0.1/32", "10.0.0.2/32", "127.0.0.0/16", "104.16.0.0/16", "2606:4700::/56"]
     {
-        let result = rig.0.ban(&[network("192.0.2.0/24"), network(protected)], None, ANN);
+        let result =
+            rig.0.ban_list().add(&[network("192.0.2.0/24"), network(protected)], None, ANN);
         assert!(
             matches!(result, Err(ChangeError::Protected(named)) if named == network(protected))
         );
     }
-    assert_eq!(rig.0.ban_count(), 1, "a list is banned whole or not at all");
+    assert_eq!(rig.0.ban_list().count(), 1, "a list is banned whole or not at all");
 }
 
 #[test]
@@ -59,8 +60,8 @@ fn pages_list_each_ban_in_force_once() {
     let rig = rig("");
     let many: Vec<_> =
         (0..3000u32).map(|n| network(&format!("11.0.{}.{}/32", n / 256, n % 256))).collect();
-    rig.0.ban(&many[..2500], Some("1min".parse().unwrap()), ANN).unwrap();
-    rig.0.ban(&many[2400..], None, ANN).unwrap();
+    rig.0.ban_list().add(&many[..2500], Some("1min".parse().unwrap()), ANN).unwrap();
+    rig.0.ban_list().add(&many[2400..], None, ANN).unwrap();
     rig.wait(MINUTE);
     let mut listed = Vec::new();
     while let page @ [_, ..] = &rig.0.bans(listed.last().copied(), 250)[..] {
@@ -68,7 +69,7 @@ fn pages_list_each_ban_in_force_once() {
     }
     assert_eq!(listed, many[2400..]);
     rig.0.sweep();
-    assert_eq!(rig.0.ban_count(), 600);
+    assert_eq!(rig.0.ban_list().count(), 600);
 }
 
 #[test]
@@ -79,14 +80,17 @@ fn the_audit_trail_says_who_did_what_for_ninety_days() {
     rig.ban("10.0.0.2/32", HOUR);
     rig.wait(MINUTE);
     rig.lift("10.0.0.1/32");
-    assert!(matches!(rig.0.lift(network("10.0.0.1/32"), ANN), Err(ChangeError::NotBanned(_))));
+    assert!(matches!(
+        rig.0.ban_list().lift(network("10.0.0.1/32"), ANN),
+        Err(ChangeError::NotBanned(_))
+    ));
 
     rig.wait(90 * DAY);
     rig.0.sweep();
     let [lift, ban] = &rig.0.audit(Some("10.0.0.1"), None, 10).unwrap()[..] else {
         panic!("two events")
     };
-    assert!(matches!((&lift.action, &ban.action), (Action::Lift { .. }, Action::Ban { .. })));
+    assert!(matches!((&lift.kind, &ban.kind), (EventKind::Lift { .. }, EventKind::Ban { .. })));
     assert_eq!(
         (lift.by.as_str(), lift.reason.as_str(), lift.at - ban.at),
         ("ann", "scraping", 2 * MINUTE)

@@ -18,11 +18,11 @@ fn network(text: &str) -> IpNet {
 
 impl Rig {
     fn ban(&self, range: &str, length: Millis) {
-        self.0.ban(&[network(range)], Some(Period(length)), ANN).unwrap();
+        self.0.ban_list().add(&[network(range)], Some(Period(length)), ANN).unwrap();
     }
 
     fn lift(&self, range: &str) {
-        self.0.lift(network(range), ANN).unwrap();
+        self.0.ban_list().lift(network(range), ANN).unwrap();
     }
 
     /// Asked on a path that no rule matches, so that it costs nothing.

@@ -12,16 +12,18 @@ fn pair(url: &str) -> [Rig; 2] {
     let text =
         format!("{}[ban]\nafter = '10/h'\n{}", shared(url, "rl"), rule("a", "limit = '3/h'"));
     let pair = [(); 2].map(|()| Rig::new(&text));
-    wait_until("both have caught up", || pair.iter().all(|rig| rig.0.has_all_bans()));
+    wait_until("both have caught up", || pair.iter().all(|rig| rig.0.ban_list().is_complete()));
     pair
 }
 
 /// Once a later event has gone from each to the other, so has all that came before it.
 fn exchange(pair: &[Rig; 2]) {
     for (from, to) in [(0, 1), (1, 0)] {
-        let marker = network(&format!("11.0.{from}.{}/32", pair[from].0.ban_count()));
-        pair[from].0.ban(&[marker], None, ANN).unwrap();
-        wait_until("the marker arrives", || pair[to].0.ban_on(marker.addr()).is_some());
+        let marker = network(&format!("11.0.{from}.{}/32", pair[from].0.ban_list().count()));
+        pair[from].0.ban_list().add(&[marker], None, ANN).unwrap();
+        wait_until("the marker arrives", || {
+            pair[to].0.ban_list().covering(marker.addr()).is_some()
+        });
     }
 }
 
@@ -51,7 +53,7 @@ fn a_look_at_no_counters_while_the_store_is_full_does_not_stop_the_sharing() {
     let server = Server::start();
     let pair = pair(&server.url());
     server.run("CONFIG SET maxmemory 1");
-    crate::support::block_on(pair[0].0.usage(&ClientId::User("ann".into())));
+    crate::support::block_on(pair[0].0.quotas().usage(&ClientId::User("ann".into())));
     server.run("CONFIG SET maxmemory 0");
     exchange(&pair);
 }
@@ -74,7 +76,7 @@ fn a_newcomer_gets_every_event_even_after_a_flush() {
     let [first, _] = pair(&server.url());
     let many: Vec<_> =
         (0..1500).map(|n| network(&format!("12.0.{}.{}/32", n / 256, n % 256))).collect();
-    first.0.ban(&many, None, ANN).unwrap();
+    first.0.ban_list().add(&many, None, ANN).unwrap();
     first.lift("12.0.0.0/32");
     server.run("FLUSHALL");
     let [newcomer, _] = pair(&server.url());
@@ -121,14 +123,14 @@ async fn usage_reads_the_store_and_a_reset_reaches_every_mirror() {
     let client = ClientId::Address("10.0.0.1".parse().unwrap());
     assert_eq!(pair[0].admitted("a", 1, 5), 3);
     for _ in 0..2 {
-        let usage = pair[1].0.usage(&client).await;
+        let usage = pair[1].0.quotas().usage(&client).await;
         let tier = &usage.tiers[0];
         assert_eq!(
             (tier.used, tier.remaining, tier.reset, usage.is_local_view),
             (3, 0, Some(HOUR), false)
         );
     }
-    pair[1].0.reset(client, ANN).await.unwrap();
+    pair[1].0.quotas().reset(client, ANN).await.unwrap();
     wait_until("the other instance forgets", || !pair[0].check("a", 1).refused);
     assert_eq!(pair[1].admitted("a", 1, 5), 2);
 }

@@ -4,7 +4,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 use tollgate_core::time::{DAY, HOUR, MINUTE, SECOND};
-use tollgate_limiter::Action;
+use tollgate_limiter::EventKind;
 
 use crate::support::{Rig, rule};
 
@@ -73,7 +73,7 @@ fn a_repeat_offender_is_banned_for_longer_until_forgotten() {
 fn with_one_duration_a_ban_is_kept_no_longer_than_it_lasts() {
     let rig = rig("after = '2/h'\nduration = '1min'", "");
     rig.provoke(1, 3);
-    let Action::Ban { until, offence_until, .. } = rig.0.bans(None, 1)[0].event.action else {
+    let EventKind::Ban { until, offence_until, .. } = rig.0.bans(None, 1)[0].event.kind else {
         panic!("a ban's event is a ban")
     };
     assert_eq!(offence_until, Some(until));
@@ -94,7 +94,7 @@ fn refusals_that_are_not_the_clients_fault_earn_no_strike() {
     for settings in ["strikes = false", "mode = 'shadow'", "key = 'global'"] {
         let rig = rig("after = '1/h'", settings);
         let refused = (0..10).filter(|_| rig.get("/a", 1).standings()[0].refused).count();
-        assert_eq!((refused, rig.0.ban_count()), (9, 0), "{settings}");
+        assert_eq!((refused, rig.0.ban_list().count()), (9, 0), "{settings}");
     }
 }
 
@@ -104,14 +104,14 @@ fn a_full_table_earns_nobody_a_strike() {
     (0..20_000).for_each(|client| _ = rig.check("a", client));
     let refused = (0..10).filter(|_| rig.get("/a", 30_000).is_refused()).count();
     assert!(refused >= 9 && rig.usage("a").overflows > 0);
-    assert_eq!(rig.0.ban_count(), 0);
+    assert_eq!(rig.0.ban_list().count(), 0);
 }
 
 #[test]
 fn a_trusted_proxy_is_limited_but_never_banned() {
     let rig = rig("after = '1/h'\n[clients]\ntrusted_proxies = '10.0.0.1'", "");
     rig.provoke(1, 10);
-    assert_eq!(rig.0.ban_count(), 0);
+    assert_eq!(rig.0.ban_list().count(), 0);
 }
 
 #[test]

@@ -16,7 +16,10 @@ impl Rig {
     fn give(&self, user: &str, rate: Option<&str>, lasting: Option<Millis>) {
         let limits = vec![("a".to_owned(), rate.map(|rate| rate.parse().unwrap()))];
         let update = AccountUpdate { limits, lasting: lasting.map(Period), ..Default::default() };
-        self.0.set_account(user, update, Attribution { by: "ann", reason: "contract" }).unwrap();
+        self.0
+            .accounts()
+            .update(user, update, Attribution { by: "ann", reason: "contract" })
+            .unwrap();
     }
 
     fn passes_as(&self, user: &str, attempts: usize) -> usize {
@@ -34,7 +37,7 @@ fn a_raised_or_lowered_limit_applies_to_the_count_so_far(store: Store) {
         assert_eq!(["7", "8", "9"].map(|user| rig.passes_as(user, 9)), [3, 1, 5], "{algorithm}");
         rig.give("8", None, None);
         assert_eq!(rig.passes_as("8", 9), 2, "{algorithm}");
-        let usage = block_on(rig.0.usage(&ClientId::User("7".into())));
+        let usage = block_on(rig.0.quotas().usage(&ClientId::User("7".into())));
         assert_eq!((usage.tiers[0].rate.amount, usage.tiers[0].used), (8, 8), "{algorithm}");
     }
 }
@@ -82,7 +85,7 @@ fn a_limit_raised_on_one_instance_frees_the_account_on_another() {
         let [first, second] = pair(store, &by_user(""));
         assert_eq!([first.passes_as("7", 3), second.passes_as("7", 9)], [3, 2]);
         first.give("7", Some("9/d"), None);
-        wait_until("the change arrives", || second.0.account("7").is_some());
+        wait_until("the change arrives", || second.0.accounts().get("7").is_some());
         assert_eq!([second.passes_as("7", 3), first.passes_as("7", 9)], [3, 1], "{store:?}");
     }
 }

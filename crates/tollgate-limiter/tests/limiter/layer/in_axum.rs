@@ -76,7 +76,7 @@ fn the_application_names_the_user_and_their_tier(store: Store) {
         .map_request(|request: Request<_>| request.map(Body::new))
         .layer(from_fn(async |request: Request, next: Next| next.run(request).await));
     let app = routes().layer(stack);
-    rig.0.suspend("eve", Attribution { by: "test", reason: "test" }).unwrap();
+    rig.0.accounts().suspend("eve", Attribution { by: "test", reason: "test" }).unwrap();
     run(async {
         assert_eq!(statuses(&app, || to("/a?ann", 1)).await, [200, 429]);
         assert_eq!(statuses(&app, || to("/a?ann", 2)).await, [429]);

@@ -141,12 +141,12 @@ fn a_newcomer_uses_the_healthy_shards_for_counters_and_bans() {
     let client = scene.kept[0];
     assert_eq!([scene.first.admitted("a", client, 4), newcomer.admitted("a", client, 12)], [4, 6]);
 
-    let usage = |client| block_on(newcomer.0.usage(&ClientId::Address(address(client))));
-    wait_until("it has caught up", || newcomer.0.has_all_bans());
+    let usage = |client| block_on(newcomer.0.quotas().usage(&ClientId::Address(address(client))));
+    wait_until("it has caught up", || newcomer.0.ban_list().is_complete());
     assert_eq!([scene.lost[0], client].map(|it| usage(it).is_local_view), [true, false]);
     let who = Attribution { by: "ann", reason: "scraping" };
-    scene.first.0.ban(&[address(77).into()], None, who).unwrap();
-    wait_until("the ban arrives", || newcomer.0.ban_on(address(77)).is_some());
+    scene.first.0.ban_list().add(&[address(77).into()], None, who).unwrap();
+    wait_until("the ban arrives", || newcomer.0.ban_list().covering(address(77)).is_some());
 }
 
 #[test]

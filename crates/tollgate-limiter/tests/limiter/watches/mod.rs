@@ -56,7 +56,10 @@ impl Rig {
 
     fn declare(&self, user: &str, peak: u32) {
         let details = Details { hourly_peak: Some(peak), ..Details::default() };
-        self.0.set_account(user, AccountUpdate { details, ..Default::default() }, ANN).unwrap();
+        self.0
+            .accounts()
+            .update(user, AccountUpdate { details, ..Default::default() }, ANN)
+            .unwrap();
     }
 }
 

@@ -13,19 +13,19 @@ fn one_case_is_opened_and_nobody_is_suspended() {
     let rig = Rig::new(&daily_walk(""));
     assert_eq!(rig.read("ada", "/cvs/#?page=#", 0..50).len(), 1);
     assert!(rig.read("ada", "/cvs/#", 50..500).is_empty());
-    assert!(!rig.0.is_suspended("ada"));
+    assert!(!rig.0.accounts().is_suspended("ada"));
 }
 
 #[test]
 fn a_dismissed_case_comes_back_only_later_and_on_new_evidence() {
     let rig = Rig::new(&daily_walk(""));
     let cases = rig.read("ada", "/cvs/#", 0..50);
-    rig.0.dismiss(&cases[0].id, ANN).unwrap();
+    rig.0.cases().dismiss(&cases[0].id, ANN).unwrap();
     rig.wait(2 * HOUR);
     assert!(rig.read("ada", "/cvs/#", 100..140).is_empty());
     let cases = rig.read("ada", "/cvs/#", [140]);
     assert_eq!(count(&cases, "ids"), 41);
-    rig.0.dismiss(&cases[0].id, ANN).unwrap();
+    rig.0.cases().dismiss(&cases[0].id, ANN).unwrap();
     rig.wait(MINUTE);
     assert!(rig.read("ada", "/cvs/#", 200..300).is_empty());
 }
@@ -33,7 +33,7 @@ fn a_dismissed_case_comes_back_only_later_and_on_new_evidence() {
 #[test]
 fn abuse_that_ends_within_the_respite_opens_a_case_after_it() {
     let rig = Rig::new(&daily_walk(""));
-    rig.0.dismiss(&rig.read("ada", "/cvs/#", 0..50)[0].id, ANN).unwrap();
+    rig.0.cases().dismiss(&rig.read("ada", "/cvs/#", 0..50)[0].id, ANN).unwrap();
     rig.wait(MINUTE);
     assert!(rig.read("ada", "/cvs/#", 100..200).is_empty());
     rig.wait(30 * MINUTE);
@@ -46,8 +46,8 @@ fn abuse_that_ends_within_the_respite_opens_a_case_after_it() {
 fn a_watch_that_suspends_respects_a_reinstatement() {
     let rig = Rig::new(&daily_walk("suspend = true"));
     assert_eq!(rig.read("ada", "/cvs/#", 0..50)[0].status, CaseStatus::Suspended);
-    assert!(rig.0.is_suspended("ada"));
-    rig.0.reinstate("ada", ANN).unwrap();
+    assert!(rig.0.accounts().is_suspended("ada"));
+    rig.0.accounts().reinstate("ada", ANN).unwrap();
     rig.wait(2 * HOUR);
     assert!(rig.read("ada", "/cvs/#", 50..70).is_empty());
 }
@@ -56,7 +56,7 @@ fn a_watch_that_suspends_respects_a_reinstatement() {
 fn shadow_mode_opens_a_case_and_suspends_nobody() {
     let rig = Rig::new(&format!("mode = 'shadow'\n{}", daily_walk("suspend = true")));
     assert_eq!(rig.read("ada", "/cvs/#", 0..50)[0].status, CaseStatus::Open);
-    assert!(!rig.0.is_suspended("ada"));
+    assert!(!rig.0.accounts().is_suspended("ada"));
 }
 
 #[test]

@@ -21,7 +21,9 @@ fn two_instances_find_what_neither_sees_enough_of() {
             assert!(pair[0].read("a {b}", "/cvs/#", 0..35).is_empty());
             assert_eq!(count(&pair[1].read("a {b}", "/cvs/#", 15..50), measure), total);
             assert!(pair[0].read("a {b}", "/cvs/#", 50..80).is_empty(), "one instance opens it");
-            wait_until("both have it", || pair.iter().all(|rig| rig.0.cases(|_| true).len() == 1));
+            wait_until("both have it", || {
+                pair.iter().all(|rig| rig.0.cases().list(usize::MAX, |_| true).len() == 1)
+            });
         }
     }
 }

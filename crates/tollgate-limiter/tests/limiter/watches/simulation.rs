@@ -53,7 +53,7 @@ fn every_abuser_gets_a_case_and_no_ordinary_account_does() {
         let accounts = population(seed);
         let rig = play(&accounts);
         for account in accounts {
-            let cases = rig.0.cases(|case| case.account == account.name);
+            let cases = rig.0.cases().list(usize::MAX, |case| case.account == account.name);
             let found = cases.iter().filter(|case| Some(&*case.watch) == account.abuse);
             let is_right = match account.abuse {
                 Some(_) => found.filter(|case| !case.evidence.samples.is_empty()).count() == 1,

@@ -19,14 +19,19 @@ use crate::{
     support::timings::Timings,
 };
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 enum State {
+    #[default]
     Starting,
     Up,
-    PartlyDown { why: String, slots: usize },
+    PartlyDown {
+        why: String,
+        slots: usize,
+    },
     Down(String),
 }
 
+#[derive(Default)]
 pub(crate) struct Health {
     is_down: AtomicBool,
     is_partly_down: AtomicBool,
@@ -43,22 +48,6 @@ pub(crate) struct Health {
 }
 
 impl Health {
-    pub fn new() -> Self {
-        Self {
-            is_down: false.into(),
-            is_partly_down: false.into(),
-            lost_slots: ArcSwap::default(),
-            eviction: Mutex::default(),
-            state: watch::Sender::new(State::Starting),
-            outages: 0.into(),
-            round_trips: 0.into(),
-            round_trip_times: Mutex::default(),
-            decided: 0.into(),
-            known_refusals: 0.into(),
-            fallbacks: 0.into(),
-        }
-    }
-
     #[inline]
     pub fn is_down(&self) -> bool {
         self.is_down.load(Relaxed)

@@ -26,7 +26,7 @@ pub(crate) struct InstanceState {
 impl InstanceState {
     pub fn new(clock: &Clock) -> Self {
         Self {
-            health: Health::new(),
+            health: Health::default(),
             unreported: UnreportedTable::default(),
             binding: ArcSwapOption::empty(),
             instance: random(),

@@ -28,6 +28,7 @@
 //! # }
 //! ```
 
+#![warn(missing_docs, missing_debug_implementations)]
 #![cfg_attr(
     not(all(feature = "redis", feature = "state")),
     expect(dead_code, reason = "parts serve only a shared store or a state folder")
@@ -95,3 +96,20 @@ pub use self::{
     },
     support::{clock::Clock, timings::Timings},
 };
+
+/// Prints only the names of types that hold secrets, clients' data or closures.
+macro_rules! opaque_debug {
+    ($($($path:ident)::+ $(<$($parameter:tt),+>)?),* $(,)?) => {$(
+        impl$(<$($parameter),+>)? std::fmt::Debug for $($path)::+ $(<$($parameter),+>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.debug_struct(stringify!($($path)::+)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+opaque_debug! {
+    Accounts<'a>, BanList<'a>, Builder, Cases<'a>, Checking, ConcurrencyPermits, Edits, Engine,
+    KeySet, Limiter, PolicyFile, Quotas<'a>, RuleHandle, tower::LimitLayer, tower::LimitService<S>,
+    tower::RequestBody<B>, tower::ResponseBody<B>, tower::ResponseFuture<F, B, E>,
+}

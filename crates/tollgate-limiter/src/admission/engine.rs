@@ -109,7 +109,7 @@ impl Engine {
         self.key_set.as_deref()
     }
 
-    /// The counts of the rule at this position in [`Policy::rules`], which carry over reloads.
+    /// The counts of the rule at this position in `policy().rules()`, which carry over reloads.
     pub fn stats(&self, rule: usize) -> &Stats {
         &self.stats[rule]
     }

@@ -5,8 +5,11 @@ use tollgate_core::{Request, explain::Explanation, time::seconds};
 
 use super::{Admission, decide::Overrides, engine::Engine};
 
+/// What would become of a request, and why.
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct Explained {
+    /// What the policy makes of the request.
     #[serde(flatten)]
     pub explanation: Explanation,
     /// What outranks the explanation or is missing from it, such as a ban.

@@ -8,20 +8,26 @@ use super::engine::Engine;
 
 /// What became of a request, as one rule saw it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum RuleOutcome {
+    /// The request passed.
     Allowed,
+    /// This rule refused it.
     Refused,
     /// A shadow rule would have refused it.
     ShadowRefused,
     /// Within this rule's limits, but refused by another rule.
     RefusedElsewhere,
+    /// This rule exempted it.
     Exempt,
 }
 
 impl RuleOutcome {
+    /// Every outcome.
     pub const ALL: [Self; 5] =
         [Self::Allowed, Self::Refused, Self::ShadowRefused, Self::RefusedElsewhere, Self::Exempt];
 
+    /// Its label in metrics.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Allowed => "allowed",
@@ -39,6 +45,7 @@ impl RuleOutcome {
 pub struct Stats([AtomicU64; RuleOutcome::ALL.len()]);
 
 impl Stats {
+    /// How many requests have had this outcome.
     pub fn count(&self, outcome: RuleOutcome) -> u64 {
         self.0[outcome as usize].load(Relaxed)
     }
@@ -53,7 +60,7 @@ impl Engine {
     pub(super) fn record(&self, verdict: &Verdict) {
         for (check, standing) in verdict.checks() {
             let rule = &self.policy().rules()[check.rule];
-            // A rule with a limit and places has one outcome for the two.
+            // A rule with a limit and `concurrency` has one outcome for the two.
             if check.is_permit && !rule.limits.is_empty() {
                 continue;
             }

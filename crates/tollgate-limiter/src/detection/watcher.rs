@@ -32,7 +32,9 @@ pub(crate) struct Watcher {
     evictions: AtomicU64,
 }
 
+/// How much the watches hold, and what they have missed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct WatchStatus {
     /// Accounts with a record in memory.
     pub accounts: u64,

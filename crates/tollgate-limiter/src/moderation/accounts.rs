@@ -26,7 +26,9 @@ const LONGEST_DETAIL: usize = 1000;
 
 /// What [`Accounts::update`] changes.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct AccountUpdate {
+    /// The details to set or clear.
     pub details: Details,
     /// Each tier's own rate, or `None` to go back to the policy's.
     pub limits: Vec<(String, Option<Rate>)>,
@@ -104,6 +106,7 @@ impl Accounts<'_> {
         self.commit(id, vec![Change::Suspend], who).map(|(account, _)| account)
     }
 
+    /// Ends the account's suspension, and marks its suspended cases as reinstated.
     pub fn reinstate(self, id: &str, who: Attribution) -> Result<Arc<Account>, ChangeError> {
         who.check()?;
         if !self.is_suspended(id) {
@@ -112,6 +115,7 @@ impl Accounts<'_> {
         self.commit(id, vec![Change::Reinstate], who).map(|(account, _)| account)
     }
 
+    /// Whether a suspension is in force.
     pub fn is_suspended(self, id: &str) -> bool {
         self.0.moderation().accounts.is_suspended(id)
     }

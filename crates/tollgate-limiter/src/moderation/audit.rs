@@ -19,21 +19,29 @@ const LONGEST_TEXT: usize = 1000;
 /// Who is making a change, and why.
 #[derive(Clone, Copy, Debug)]
 pub struct Attribution<'a> {
+    /// A name for the audit trail.
     pub by: &'a str,
+    /// It may be empty.
     pub reason: &'a str,
 }
 
 /// Why a change was not made. None is ever made in part.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ChangeError {
+    /// The policy never bans this network.
     #[error("{} is never banned: it is allow-listed, a trusted proxy, loopback or Cloudflare's", network_name(*.0))]
     Protected(IpNet),
+    /// There is no ban on exactly this network.
     #[error("there is no ban on {}", network_name(*.0))]
     NotBanned(IpNet),
+    /// The list of bans is full.
     #[error("there can be at most 1,000,000 bans")]
     TooMany,
+    /// The attribution is too long.
     #[error("a reason or name can be at most 1,000 bytes")]
     TooLong,
+    /// No case has this id.
     #[error("there is no case {0:?}")]
     NoSuchCase(String),
     /// It could never be made.
@@ -42,8 +50,10 @@ pub enum ChangeError {
     /// It cannot be made as things stand.
     #[error("{0}")]
     Conflict(String),
+    /// The state folder failed, for this reason.
     #[error("the state folder failed: {0}")]
     Disk(String),
+    /// The shared store is down, for this reason.
     #[error("the shared store is down: {0}")]
     Store(String),
 }

@@ -22,23 +22,31 @@ const CLAIM_TIMEOUT: Duration = Duration::from_secs(5);
 /// In characters. A mail server's answer can be of any length.
 const LONGEST_ERROR: usize = 300;
 
+/// Where the email about a suspension stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum MailState {
+    /// No attempt has been made yet.
     Queued,
+    /// An attempt failed, and another is due.
     Retrying,
     /// The mail server refused the address. Only new settings or a new contact can mend that.
     Rejected,
+    /// The mail server took it.
     Sent,
+    /// The account has no address to write to.
     NoContact,
     /// The policy has no `[mail]`.
     NotConfigured,
     /// The policy's mode refuses nobody, so there is nothing to announce.
     NotEnforced,
+    /// It waited for three days, and is no longer sent.
     Expired,
 }
 
 impl MailState {
+    /// Whether it is waiting for an attempt.
     pub fn is_pending(self) -> bool {
         matches!(self, Self::Queued | Self::Retrying)
     }
@@ -52,6 +60,7 @@ impl MailState {
 /// Why an attempt at an email failed.
 #[derive(Clone, Debug)]
 pub struct MailFailure {
+    /// The mail server's answer, or what else went wrong.
     pub why: String,
     /// The address was refused, so waiting would not help.
     pub is_rejected: bool,

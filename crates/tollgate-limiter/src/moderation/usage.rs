@@ -18,6 +18,7 @@ use crate::store::interface::counters::{CounterStore, Reading};
 
 /// What [`Quotas::usage`] finds.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Usage {
     /// Each limit of each rule that counts by this kind of client alone.
     pub tiers: Vec<TierUsage>,
@@ -31,9 +32,13 @@ pub struct Usage {
 
 /// Where a client stands against one limit of one rule.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct TierUsage {
+    /// The rule's name.
     pub rule: String,
+    /// The tier's name.
     pub tier: String,
+    /// The rate that the client is held to.
     pub rate: Rate,
     /// The policy's rate.
     pub usual_rate: Rate,
@@ -41,7 +46,9 @@ pub struct TierUsage {
     pub own_until: Option<Millis>,
     /// The most that can be left.
     pub limit: u32,
+    /// What counts against the limit now.
     pub used: u64,
+    /// What is left now.
     pub remaining: u32,
     /// Until the window ends; `None` if nothing is spent.
     pub reset: Option<Millis>,

@@ -25,6 +25,7 @@ impl Edits {
     /// How often to call [`poll`](Self::poll).
     pub const POLL: Duration = Duration::from_millis(200);
 
+    /// Starts from the text of the policy in force.
     pub fn of(running: String) -> Self {
         Self { seen: Ok(running.clone()), running, polls_unchanged: None }
     }

@@ -24,18 +24,36 @@ const EVENTS: &str = "events.sqlite";
 const WATCHES: &str = "watches";
 const LOCK: &str = "lock";
 
+/// Why the state folder cannot be used.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StateError {
+    /// Another limiter has this folder open.
     #[error("the state folder {0} is in use by another Tollgate; each instance needs its own")]
     InUse(PathBuf),
+    /// A file is from a newer release.
     #[error(
         "{path} has format version {version}, from a newer Tollgate; upgrade, or use another state folder"
     )]
-    Newer { path: PathBuf, version: u32 },
+    Newer {
+        /// The file.
+        path: PathBuf,
+        /// Its format version.
+        version: u32,
+    },
+    /// The file of events failed, for this reason.
     #[error("cannot use the bans and audit trail in the state folder: {0}")]
     Events(String),
+    /// The system refused an operation on a file.
     #[error("cannot {action} {path}: {cause}")]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    Io {
+        /// What was being done.
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's error.
+        cause: io::Error,
+    },
 }
 
 impl StateError {

@@ -58,6 +58,7 @@ impl Ticks {
 const NOTICEABLE_DRIFT: u64 = 50;
 
 impl Clock {
+    /// The system's clock.
     pub fn system() -> Self {
         Self::new(Some(Ticks::new()), system_time())
     }
@@ -76,10 +77,12 @@ impl Clock {
         }))
     }
 
+    /// Moves the clock forward.
     pub fn advance(&self, by: Duration) {
         self.0.start.fetch_add(by.as_millis() as u64, Relaxed);
     }
 
+    /// The time on the steady timeline.
     #[inline(always)]
     pub fn now(&self) -> Millis {
         self.0.start.load(Relaxed) + self.0.ticks.as_ref().map_or(0, Ticks::elapsed)

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 /// Counts of durations, by the first of [`BOUNDS`](Self::BOUNDS) that each is within.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Timings {
     /// The last is for what passes every bound.
     pub counts: [u64; Self::BOUNDS.len() + 1],
+    /// The sum of all the durations.
     pub total: Duration,
 }
 

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 /// Whom a direct check counts, in place of the rule's `key`.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Subject<'a> {
     /// Subject to bans, and to the policy's allow list and IPv6 prefix.
     Address(IpAddr),

@@ -29,9 +29,13 @@ pub struct Event {
     version: Version,
     /// Unique, and in the order of time.
     pub id: String,
+    /// When it was done.
     pub at: Millis,
+    /// Who did it.
     pub by: String,
+    /// Why they did it, which may be empty.
     pub reason: String,
+    /// What was done.
     #[serde(flatten)]
     pub kind: EventKind,
 }
@@ -42,38 +46,56 @@ enum Version {
     One,
 }
 
+/// What an [`Event`] does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum EventKind {
+    /// Bans a network.
     Ban {
+        /// The banned network.
         network: IpNet,
+        /// When the ban ends.
         until: Millis,
         /// For a ban earned by strikes, until when it makes the next one longer.
         offence_until: Option<Millis>,
     },
     /// Names the bans that it ends, so it needs no clock to be ordered against them.
     Lift {
+        /// The network that was banned.
         network: IpNet,
+        /// The ids of the bans' events.
         bans: Vec<String>,
+        /// Until when any of them would have mattered.
         matters_until: Millis,
     },
+    /// Clears a client's counters and strikes.
     Reset {
+        /// Whose they are.
         client: ClientId,
     },
+    /// Changes an account.
     Account {
+        /// The account's id.
         account: String,
+        /// What was done to it.
         #[serde(flatten)]
         change: Change,
     },
     /// An address's own rate for a tier, in place of any earlier one. `None` is the policy's.
     Raise {
+        /// The address, or its IPv6 prefix.
         network: IpNet,
+        /// The tier's name.
         tier: String,
+        /// The address's own rate.
         rate: Option<Rate>,
+        /// When the rate ends.
         until: Millis,
     },
     /// The origin's changes to the policy's tiers, in place of any earlier ones.
     Tiers {
+        /// The rates, by tier.
         tiers: BTreeMap<String, Rate>,
     },
 }
@@ -81,8 +103,11 @@ pub enum EventKind {
 /// Whose counters to look at.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ClientId {
+    /// An address, which stands for its whole IPv6 prefix.
     Address(std::net::IpAddr),
+    /// A user, by id.
     User(String),
 }
 

@@ -11,9 +11,12 @@ use crate::moderation::events::{
     event::{Event, EventKind},
 };
 
+/// What is recorded about one user.
 #[derive(Clone, Debug, Default)]
 pub struct Account {
+    /// The user's id.
     pub id: String,
+    /// Its contact and its declared use.
     pub details: Details,
     /// By tier. Those that have expired are here too.
     pub limits: BTreeMap<String, OwnLimit>,
@@ -27,46 +30,65 @@ pub struct Account {
     pub cases: Vec<Case>,
 }
 
+/// An account's own rate for one tier.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct OwnLimit {
+    /// It stands in for the policy's.
     pub rate: Rate,
     /// A Unix time.
     pub until: Option<Millis>,
+    /// The event that set it.
     pub event: Arc<Event>,
 }
 
+/// A watch's finding about an account, for a person to review.
 #[derive(Clone, Debug)]
 pub struct Case {
+    /// The [short id](Event::short_id) of the event that opened it.
     pub id: String,
+    /// The account's id.
     pub account: String,
+    /// The name of the watch that opened it.
     pub watch: String,
+    /// A Unix time.
     pub opened_at: Millis,
+    /// What the watch saw.
     pub evidence: Evidence,
+    /// Where its review stands.
     pub status: CaseStatus,
     /// The event that gave it its status, unless it is open.
     pub decision: Option<Arc<Event>>,
+    /// Oldest first. Each event's reason is a note.
     pub notes: Vec<Arc<Event>>,
     /// The ids that other instances gave it by opening it at the same moment.
     aliases: Vec<String>,
 }
 
+/// Where the review of a case stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum CaseStatus {
+    /// Nobody has decided yet.
     Open,
+    /// A person closed it, and left the account as it was.
     Dismissed,
+    /// The account was suspended.
     Suspended,
+    /// The account was suspended, and later reinstated.
     Reinstated,
 }
 
 impl OwnLimit {
+    /// Whether it is in force at this Unix time.
     pub fn holds_at(&self, now: Millis) -> bool {
         self.until.is_none_or(|until| until > now)
     }
 }
 
 impl Case {
-    pub fn is_named(&self, id: &str) -> bool {
+    pub(crate) fn is_named(&self, id: &str) -> bool {
         self.names().any(|own| own.eq_ignore_ascii_case(id))
     }
 
@@ -75,7 +97,7 @@ impl Case {
     }
 
     /// Its watch opens no other case on the account meanwhile.
-    pub fn is_live(&self) -> bool {
+    pub(crate) fn is_live(&self) -> bool {
         matches!(self.status, CaseStatus::Open | CaseStatus::Suspended)
     }
 }
@@ -87,7 +109,7 @@ impl Account {
     }
 
     /// The account's own rate for a tier, at a Unix time.
-    pub fn rate(&self, tier: &str, now: Millis) -> Option<Rate> {
+    pub(crate) fn rate(&self, tier: &str, now: Millis) -> Option<Rate> {
         self.limits.get(tier).filter(|own| own.holds_at(now)).map(|own| own.rate)
     }
 

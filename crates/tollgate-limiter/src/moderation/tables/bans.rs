@@ -19,12 +19,15 @@ use crate::moderation::events::event::{Event, EventKind};
 
 /// The longest ban in force on one network.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Ban {
+    /// The banned network.
     pub network: IpNet,
     /// A Unix time.
     pub until: Millis,
     /// Earned by strikes.
     pub is_automatic: bool,
+    /// The event that began it.
     pub event: Arc<Event>,
 }
 

@@ -7,21 +7,27 @@ const SLOWEST_RETRY: Millis = HOUR;
 /// After this it is no longer news.
 const LIFETIME: Millis = 3 * DAY;
 
+/// The attempts at the email about one suspension.
 #[derive(Clone, Debug, Default)]
 pub struct Notice {
     /// The suspension's event, and any that repeated it on other instances.
     pub(super) suspensions: Vec<String>,
     /// The Unix time of the suspension, or of the last contact set since.
-    pub queued_at: Millis,
-    pub deliveries: Vec<Attempt>,
+    queued_at: Millis,
+    deliveries: Vec<Attempt>,
     /// Since it was queued.
     pub failures: u32,
+    /// The latest of those failures.
     pub last_failure: Option<Attempt>,
 }
 
+/// One attempt at an email.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Attempt {
+    /// A Unix time.
     pub at: Millis,
+    /// The address that it was sent to.
     pub to: String,
     /// `None` if the mail server took it.
     pub error: Option<String>,
@@ -48,6 +54,7 @@ impl Notice {
         self.deliveries.iter().rfind(|delivery| is_to_contact(&delivery.to))
     }
 
+    /// Whether the last failure was a refusal of the address.
     pub fn is_rejected(&self) -> bool {
         self.last_failure.as_ref().is_some_and(|failure| failure.is_rejected)
     }
@@ -59,7 +66,7 @@ impl Notice {
         Some(failed_at + wait.clamp(FIRST_RETRY, SLOWEST_RETRY))
     }
 
-    pub fn has_expired(&self, now: Millis) -> bool {
+    pub(crate) fn has_expired(&self, now: Millis) -> bool {
         now >= self.queued_at + LIFETIME
     }
 }

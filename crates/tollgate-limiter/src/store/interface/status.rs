@@ -4,6 +4,7 @@ use crate::support::timings::Timings;
 
 /// How the shared store is doing, as this instance sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct StoreStatus {
     /// Why the store, or a part of it, is not being used. `None` while all of it is.
     pub problem: Option<String>,

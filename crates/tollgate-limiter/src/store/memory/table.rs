@@ -15,8 +15,11 @@ const SWEEP_STEP: usize = 2048;
 
 /// How full one rule's table is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TableUsage {
+    /// The keys that have counters.
     pub clients: usize,
+    /// What the table takes of `store.max_memory`.
     pub bytes: usize,
     /// Live counters dropped to make room.
     pub evictions: u64,

@@ -15,7 +15,8 @@ fn by_user(settings: &str) -> String {
 impl Rig {
     fn give(&self, user: &str, rate: Option<&str>, lasting: Option<Millis>) {
         let limits = vec![("a".to_owned(), rate.map(|rate| rate.parse().unwrap()))];
-        let update = AccountUpdate { limits, lasting: lasting.map(Period), ..Default::default() };
+        let mut update = AccountUpdate::default();
+        (update.limits, update.lasting) = (limits, lasting.map(Period));
         self.0
             .accounts()
             .update(user, update, Attribution { by: "ann", reason: "contract" })

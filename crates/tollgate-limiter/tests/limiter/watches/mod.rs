@@ -7,7 +7,7 @@ mod sharing;
 mod simulation;
 
 use http::{HeaderMap, StatusCode};
-use tollgate_limiter::{AccountUpdate, Attribution, Case, Details, Peer, Request};
+use tollgate_limiter::{AccountUpdate, Attribution, Case, Peer, Request};
 
 use crate::support::{Rig, block_on};
 
@@ -55,11 +55,9 @@ impl Rig {
     }
 
     fn declare(&self, user: &str, peak: u32) {
-        let details = Details { hourly_peak: Some(peak), ..Details::default() };
-        self.0
-            .accounts()
-            .update(user, AccountUpdate { details, ..Default::default() }, ANN)
-            .unwrap();
+        let mut update = AccountUpdate::default();
+        update.details.hourly_peak = Some(peak);
+        self.0.accounts().update(user, update, ANN).unwrap();
     }
 }
 

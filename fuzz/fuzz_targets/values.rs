@@ -9,7 +9,7 @@ use std::{fmt, str::FromStr};
 
 use endpoints::{Listen, Upstream};
 use tollgate_core::{
-    OwnedRequest, Policy,
+    InvalidValue, OwnedRequest, Policy,
     algorithms::Rate,
     config::{Size, StoreUrl},
     identity::{Network, Ranges},
@@ -40,14 +40,14 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
 fn round_trip<T>(text: &str) -> Option<T>
 where
-    T: FromStr<Err = String> + fmt::Display + fmt::Debug + PartialEq,
+    T: FromStr<Err = InvalidValue> + fmt::Display + fmt::Debug + PartialEq,
 {
     let value: T = text.parse().ok()?;
     assert_eq!(value.to_string().parse().as_ref(), Ok(&value));
     Some(value)
 }
 
-fn prints_steadily<T: FromStr<Err = String> + fmt::Display>(text: &str) -> Option<String> {
+fn prints_steadily<T: FromStr<Err = InvalidValue> + fmt::Display>(text: &str) -> Option<String> {
     let printed = text.parse::<T>().ok()?.to_string();
     assert_eq!(printed.parse().map(|again: T| again.to_string()).as_ref(), Ok(&printed));
     Some(printed)

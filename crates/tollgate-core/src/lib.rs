@@ -29,4 +29,4 @@ pub use config::{Policy, PolicyError};
 pub use owned_request::{OwnedRequest, SOME_CLIENT};
 pub use request::{BadRequest, Peer, Request};
 pub use rules::Verdict;
-pub use text::printable;
+pub use text::{InvalidValue, printable};

@@ -5,7 +5,7 @@ use std::fmt;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header::CONTENT_TYPE};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use crate::{Peer, Request, identity::parse_address};
+use crate::{InvalidValue, Peer, Request, identity::parse_address};
 
 /// An address set aside for documentation, which no policy should trust or allow.
 pub const SOME_CLIENT: &str = "203.0.113.7";
@@ -39,45 +39,58 @@ impl fmt::Debug for OwnedRequest {
 
 impl OwnedRequest {
     /// A request from [`SOME_CLIENT`] for a path or a whole URL.
-    pub fn new(method: &str, target: &str) -> Result<Self, String> {
+    pub fn new(method: &str, target: &str) -> Result<Self, InvalidValue> {
         let name = method.trim().to_ascii_uppercase();
-        let method =
-            name.parse().map_err(|_| format!("{method:?} is not a method, such as GET"))?;
+        let method = name
+            .parse()
+            .map_err(|_| InvalidValue::new(format!("{method:?} is not a method, such as GET")))?;
         let encoded = utf8_percent_encode(target.trim(), ENCODED).to_string();
         let is_target = |uri: &Uri| encoded.starts_with('/') || uri.scheme().is_some();
         let uri = encoded.parse().ok().filter(is_target);
         // It is not quoted, since its query may hold a credential.
-        let uri = uri.ok_or("the target must be a path that starts with /, or a URL")?;
+        let uri = uri.ok_or_else(|| {
+            InvalidValue::new("the target must be a path that starts with /, or a URL")
+        })?;
         let peer = Peer::Ip(SOME_CLIENT.parse().expect("an address"));
         Ok(Self { method, uri, headers: HeaderMap::new(), peer, body: Vec::new(), has_body: false })
     }
 
     /// Takes an address, or `unix`.
-    pub fn set_peer(&mut self, peer: &str) -> Result<(), String> {
+    pub fn set_peer(&mut self, peer: &str) -> Result<(), InvalidValue> {
         self.peer = match parse_address(peer.as_bytes()) {
             Some(address) => Peer::Ip(address),
             None if peer.trim().eq_ignore_ascii_case("unix") => Peer::Unix,
-            None => return Err(format!("{peer:?} is neither an IP address nor `unix`")),
+            None => {
+                return Err(InvalidValue::new(format!(
+                    "{peer:?} is neither an IP address nor `unix`"
+                )));
+            }
         };
         Ok(())
     }
 
     /// Takes `Name: value`.
-    pub fn add_header_line(&mut self, line: &str) -> Result<(), String> {
-        let (name, value) = line.split_once(':').ok_or("a header is written as `Name: value`")?;
+    pub fn add_header_line(&mut self, line: &str) -> Result<(), InvalidValue> {
+        let (name, value) = line
+            .split_once(':')
+            .ok_or_else(|| InvalidValue::new("a header is written as `Name: value`"))?;
         self.add_header(name, value)
     }
 
     /// Adds a header after any others of its name.
-    pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let name: HeaderName =
-            name.trim().parse().map_err(|_| format!("{name:?} is not a header name"))?;
+    pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), InvalidValue> {
+        let name: HeaderName = name
+            .trim()
+            .parse()
+            .map_err(|_| InvalidValue::new(format!("{name:?} is not a header name")))?;
         let value = HeaderValue::from_bytes(value.trim().as_bytes());
-        let value = value.map_err(|_| format!("the value of `{name}` has a control character"))?;
+        let value = value.map_err(|_| {
+            InvalidValue::new(format!("the value of `{name}` has a control character"))
+        })?;
         self.headers
             .try_append(name, value)
             .map(drop)
-            .map_err(|_| "there are too many headers".to_owned())
+            .map_err(|_| InvalidValue::new("there are too many headers"))
     }
 
     /// Call it after the headers: without a `Content-Type`, the body is taken for JSON or a form.

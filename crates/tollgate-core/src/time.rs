@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use crate::text::deserialize_from_str;
+use crate::{InvalidValue, text::deserialize_from_str};
 
 /// Milliseconds: a length of time, or a point on a timeline that never runs backwards.
 pub type Millis = u64;
@@ -46,14 +46,12 @@ impl Period {
 }
 
 impl FromStr for Period {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let unreadable = || {
-            format!(
-                "`{}` is not a length of time\n\
-                 write a whole number and a unit (ms, s, min, h, d, w), such as 30s or 10min",
-                text.trim()
+            InvalidValue::new(format!("`{}` is not a length of time", text.trim())).with_help(
+                "write a whole number and a unit (ms, s, min, h, d, w), such as 30s or 10min",
             )
         };
         let lower = text.to_ascii_lowercase();
@@ -71,9 +69,12 @@ impl FromStr for Period {
             rest = after.trim_start();
         }
         match total {
-            0 => Err("a length of time must be more than zero".to_owned()),
+            0 => Err(InvalidValue::new("a length of time must be more than zero")),
             1..=LONGEST => Ok(Self(total)),
-            _ => Err(format!("`{}` is longer than the ten years allowed", text.trim())),
+            _ => Err(InvalidValue::new(format!(
+                "`{}` is longer than the ten years allowed",
+                text.trim()
+            ))),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use crate::{
+    InvalidValue,
     text::deserialize_from_str,
     time::{Millis, Period},
 };
@@ -22,13 +23,12 @@ impl Rate {
 }
 
 impl FromStr for Rate {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let unreadable = || {
-            format!(
-                "`{text}` is not a rate\nwrite a whole number and a window: 5/min, 20/10min, 10_000/h"
-            )
+            InvalidValue::new(format!("`{text}` is not a rate"))
+                .with_help("write a whole number and a window: 5/min, 20/10min, 10_000/h")
         };
         let lower = text.to_ascii_lowercase();
         let (amount, window) =
@@ -48,9 +48,11 @@ impl FromStr for Rate {
         }
         let Period(window) = window.parse()?;
         match u32::try_from(amount) {
-            Ok(0) => Err(format!("`{text}` admits nobody\na limit must be at least 1")),
+            Ok(0) => Err(InvalidValue::new(format!("`{text}` admits nobody"))
+                .with_help("a limit must be at least 1")),
             Ok(amount @ ..=Self::MAX_AMOUNT) => Ok(Self { amount, window }),
-            _ => Err(format!("`{text}` is too large\na limit can be at most 1_000_000_000")),
+            _ => Err(InvalidValue::new(format!("`{text}` is too large"))
+                .with_help("a limit can be at most 1_000_000_000")),
         }
     }
 }

@@ -7,13 +7,13 @@ use http::{HeaderMap, Response, StatusCode};
 
 use super::{BanSettings, PolicyError, StoreUrl, mail, settings};
 use crate::{
-    Request, Verdict,
+    InvalidValue, Request, Verdict,
     algorithms::Rate,
     identity::Client,
     response::{Responder, ResponseContext},
     rules::RuleSet,
     time::Millis,
-    watch::{Sighting, Watches},
+    watch::{Observation, Watches},
 };
 
 /// Who may call what and how often, and what they are told.
@@ -97,7 +97,7 @@ impl Policy {
     }
 
     /// Gives a tier another rate for everyone, or changes nothing and says why.
-    pub fn set_tier(&mut self, tier: &str, rate: Rate) -> Result<(), String> {
+    pub fn set_tier(&mut self, tier: &str, rate: Rate) -> Result<(), InvalidValue> {
         self.rule_set.set_tier(tier, rate)?;
         self.responder.quota.describe(&self.rule_set.rules);
         Ok(())
@@ -152,7 +152,7 @@ impl Policy {
 
     /// Shows `see` what the request adds to the counts of the watches.
     #[inline]
-    pub fn sightings(&self, request: &Request, see: impl FnMut(Sighting)) {
-        self.watches.sightings(self, request, see);
+    pub fn observe(&self, request: &Request, see: impl FnMut(Observation)) {
+        self.watches.observe(self, request, see);
     }
 }

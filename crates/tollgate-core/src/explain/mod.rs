@@ -11,8 +11,8 @@ use self::simulation::Simulation;
 pub use self::{
     address::{AddressStep, Derivation},
     public_limits::{Example, PublicBan, PublicLimits, PublicRoute, PublicRule},
-    rules::{ReadingFates, RuleExplanation},
-    simulation::{Charge, Sample},
+    rules::{InterpretationExplanation, RuleExplanation},
+    simulation::{Charge, SampleResponse},
 };
 use crate::{
     BadRequest, Policy, Request,
@@ -30,7 +30,8 @@ pub struct Explanation {
     /// The verified user.
     pub user: Option<String>,
     /// Each way in which the origin may understand the request.
-    pub readings: Vec<ReadingFates>,
+    #[serde(rename = "readings")]
+    pub interpretations: Vec<InterpretationExplanation>,
     /// The counters that it is charged to.
     pub charges: Vec<Charge>,
     /// What becomes of the request, in a sentence.
@@ -38,13 +39,13 @@ pub struct Explanation {
     /// How many such requests pass in a row, if there is an end to that.
     pub admitted: Option<u32>,
     /// The first request's quota headers, or the gateway's own answer to it.
-    pub first: Sample,
+    pub first: SampleResponse,
     /// The answer to the one after those that are admitted.
-    pub refusal: Option<Sample>,
+    pub refusal: Option<SampleResponse>,
 }
 
 impl Policy {
-    /// Explains the result of [`match_rules`](Self::match_rules), or why there is none.
+    /// Explains the result of [`match_rules`](crate::rules::RuleSet::match_rules), or why there is none.
     pub fn explain(
         &self,
         request: &Request,
@@ -61,11 +62,11 @@ impl Policy {
         let mut explanation = Explanation {
             client: self.clients.derivation(request.peer, request.headers),
             user: user.map(str::to_owned),
-            readings: self.explain_interpretations(request, &client, user.is_some()),
+            interpretations: self.explain_interpretations(request, &client, user.is_some()),
             charges: Vec::new(),
             outcome: String::new(),
             admitted: None,
-            first: Sample::default(),
+            first: SampleResponse::default(),
             refusal: None,
         };
         let matched = match matched {
@@ -73,12 +74,15 @@ impl Policy {
             Err(why) => {
                 explanation.outcome = format!("It cannot be counted, and is turned away. {why}");
                 explanation.first =
-                    Sample::of(&self.error(why.status(), &why.to_string(), None, reply));
+                    SampleResponse::of(&self.error(why.status(), &why.to_string(), None, reply));
                 return explanation;
             }
         };
         if matched.checks.iter().any(|check| check.rule == self.preflight) {
-            explanation.readings.iter_mut().for_each(|interpretation| interpretation.rules.clear());
+            explanation
+                .interpretations
+                .iter_mut()
+                .for_each(|interpretation| interpretation.rules.clear());
         }
         let simulation = self.simulate(&matched, reply);
         Explanation {

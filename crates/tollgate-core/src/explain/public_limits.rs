@@ -3,7 +3,7 @@
 use http::HeaderMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::Sample;
+use super::SampleResponse;
 use crate::{
     OwnedRequest, Peer, Policy, Verdict,
     algorithms::{Counter, Limit, Rate, Standing},
@@ -109,7 +109,7 @@ pub struct Example {
     /// The method and the path.
     pub request: String,
     /// The response that refuses it.
-    pub refusal: Sample,
+    pub refusal: SampleResponse,
 }
 
 impl Policy {
@@ -192,7 +192,7 @@ impl Policy {
     }
 
     /// The refusal under `distinct` or `concurrency`, which no repeat of one request brings about.
-    fn when_full(&self, matched: RuleMatch, reply: ResponseContext) -> Option<Sample> {
+    fn when_full(&self, matched: RuleMatch, reply: ResponseContext) -> Option<SampleResponse> {
         let now = reply.unix_time;
         let full = |limit: &Limit| {
             (*limit, limit.record(limit.advance(Counter::default(), now), limit.capacity, now))
@@ -204,7 +204,9 @@ impl Policy {
         };
         let standings = matched.checks.iter().map(standing).collect();
         let verdict = Verdict::new(self, matched, standings);
-        verdict.is_refused().then(|| Sample::of(&self.refusal(&verdict, reply, HeaderMap::new())))
+        verdict
+            .is_refused()
+            .then(|| SampleResponse::of(&self.refusal(&verdict, reply, HeaderMap::new())))
     }
 }
 

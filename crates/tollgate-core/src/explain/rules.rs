@@ -14,7 +14,8 @@ use crate::{
 
 /// One way in which the origin may understand a request, and what each rule makes of it.
 #[derive(Debug, Serialize)]
-pub struct ReadingFates {
+#[non_exhaustive]
+pub struct InterpretationExplanation {
     /// The method that the origin would see.
     pub method: String,
     /// The path that the origin would see.
@@ -47,7 +48,7 @@ impl Policy {
         request: &Request,
         client: &Client,
         is_user: bool,
-    ) -> Vec<ReadingFates> {
+    ) -> Vec<InterpretationExplanation> {
         let mut interpretations = Interpretations::new();
         // A request that cannot be read has its reason in the outcome.
         let _ = normalize::read(self.framework, &self.base_path, request, &mut interpretations);
@@ -55,17 +56,18 @@ impl Policy {
         let pairs = interpretations
             .iter()
             .flat_map(|interpretation| hosts.iter().map(move |host| (interpretation, host)));
-        let explain = |(interpretation, host): (&Interpretation, &&[u8])| ReadingFates {
-            method: interpretation.method.to_string(),
-            path: String::from_utf8_lossy(&interpretation.path).into_owned(),
-            host: self.has_host_rules.then(|| String::from_utf8_lossy(host).into_owned()),
-            origin: origin(interpretation, request),
-            rules: if self.limits(client) {
-                self.explain_rules(interpretation, host, is_user)
-            } else {
-                Vec::new()
-            },
-        };
+        let explain =
+            |(interpretation, host): (&Interpretation, &&[u8])| InterpretationExplanation {
+                method: interpretation.method.to_string(),
+                path: String::from_utf8_lossy(&interpretation.path).into_owned(),
+                host: self.has_host_rules.then(|| String::from_utf8_lossy(host).into_owned()),
+                origin: origin(interpretation, request),
+                rules: if self.limits(client) {
+                    self.explain_rules(interpretation, host, is_user)
+                } else {
+                    Vec::new()
+                },
+            };
         pairs.map(explain).collect()
     }
 

@@ -16,6 +16,7 @@ use crate::{
 
 /// What a request costs one counter.
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct Charge {
     /// The rule's name.
     pub rule: String,
@@ -31,7 +32,8 @@ pub struct Charge {
 
 /// A response as it is shown to a person.
 #[derive(Debug, Default, Serialize)]
-pub struct Sample {
+#[non_exhaustive]
+pub struct SampleResponse {
     /// `None` when the origin answers.
     pub status: Option<u16>,
     /// The headers, by name.
@@ -42,9 +44,9 @@ pub struct Sample {
 
 /// One request, repeated at one instant until it is refused.
 pub(crate) struct Simulation {
-    pub first: Sample,
+    pub first: SampleResponse,
     pub admitted: Option<u32>,
-    pub refusal: Option<Sample>,
+    pub refusal: Option<SampleResponse>,
 }
 
 impl Charge {
@@ -77,7 +79,7 @@ impl Charge {
     }
 }
 
-impl Sample {
+impl SampleResponse {
     pub(crate) fn of(response: &Response<Bytes>) -> Self {
         Self {
             status: Some(response.status().as_u16()),
@@ -111,7 +113,7 @@ impl Policy {
             Verdict::new(self, matched.clone(), matched.checks.iter().map(standing).collect())
         };
         let refusal =
-            |verdict: &Verdict| Sample::of(&self.refusal(verdict, reply, HeaderMap::new()));
+            |verdict: &Verdict| SampleResponse::of(&self.refusal(verdict, reply, HeaderMap::new()));
 
         let first = after(0);
         if first.is_refused() {
@@ -127,7 +129,7 @@ impl Policy {
             .flat_map(|check| limits(check).iter().map(|limit| limit.capacity / check.cost))
             .min();
         Simulation {
-            first: Sample::of_headers(&headers),
+            first: SampleResponse::of_headers(&headers),
             admitted,
             refusal: admitted.map(|count| refusal(&after(count))),
         }

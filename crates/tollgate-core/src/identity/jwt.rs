@@ -10,7 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Digest, Token, TokenError, digest};
-use crate::time::{Millis, SECOND};
+use crate::{
+    InvalidValue,
+    time::{Millis, SECOND},
+};
 
 /// A token used the moment it is issued must not fail on an issuer whose clock runs ahead.
 const ISSUER_SKEW: Millis = 30 * SECOND;
@@ -156,17 +159,17 @@ impl JwtKeys {
     }
 
     /// Reads a JSON Web Key Set, passing over the keys that cannot verify a signature.
-    pub fn from_jwks(json: &[u8]) -> Result<Self, String> {
+    pub fn from_jwks(json: &[u8]) -> Result<Self, InvalidValue> {
         #[derive(Deserialize)]
         struct KeySet {
             keys: Vec<Value>,
         }
-        let set: KeySet =
-            serde_json::from_slice(json).map_err(|why| format!("not a key set: {why}"))?;
+        let set: KeySet = serde_json::from_slice(json)
+            .map_err(|why| InvalidValue::new(format!("not a key set: {why}")))?;
         let usable = |key| VerifyingKey::from_jwk(serde_json::from_value(key).ok()?);
         let keys: Vec<_> = set.keys.into_iter().filter_map(usable).collect();
         if keys.is_empty() {
-            return Err("the key set has no RSA, EC or EdDSA signing key".to_owned());
+            return Err(InvalidValue::new("the key set has no RSA, EC or EdDSA signing key"));
         }
         Ok(Self { keys, source: digest(json) })
     }

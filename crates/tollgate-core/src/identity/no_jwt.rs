@@ -1,6 +1,7 @@
 //! The types of `jwt.rs` without the `jwt` feature, so that callers need no `cfg` of their own.
 
 use super::{Token, TokenError};
+use crate::InvalidValue;
 
 /// No policy has one, because `[auth.jwt]` is refused without the `jwt` feature.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +27,7 @@ impl Jwt {
 
 impl JwtKeys {
     /// Refuses every key set.
-    pub fn from_jwks(_: &[u8]) -> Result<Self, String> {
-        Err("a key set needs the `jwt` feature".into())
+    pub fn from_jwks(_: &[u8]) -> Result<Self, InvalidValue> {
+        Err(InvalidValue::new("a key set needs the `jwt` feature"))
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use ipnet::{IpNet, Ipv4Net};
 
-use crate::text::deserialize_from_str;
+use crate::{InvalidValue, text::deserialize_from_str};
 
 /// Cloudflare's published edge ranges, in the format of `clients.cloudflare_ranges`.
 pub const CLOUDFLARE: &str = include_str!("cloudflare.txt");
@@ -17,13 +17,15 @@ pub const CLOUDFLARE: &str = include_str!("cloudflare.txt");
 pub struct Network(pub IpNet);
 
 impl FromStr for Network {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
-        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
-            format!("`{text}` is not an address or range\nwrite 192.0.2.7, 192.0.2.0/24 or 2001:db8::/32")
-        })?;
+        let network =
+            text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
+                InvalidValue::new(format!("`{text}` is not an address or range"))
+                    .with_help("write 192.0.2.7, 192.0.2.0/24 or 2001:db8::/32")
+            })?;
         // Clients with IPv4-mapped addresses are looked up as IPv4.
         Ok(Self(match (network.addr().to_canonical(), network) {
             (IpAddr::V4(address), IpNet::V6(mapped)) if mapped.prefix_len() >= 96 => {
@@ -100,15 +102,15 @@ impl FromIterator<Network> for Ranges {
 
 /// One range a line, with `#` comments.
 impl FromStr for Ranges {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
         lines
             .map(|(line, number)| (line.split('#').next().unwrap_or_default().trim(), number))
             .filter(|(line, _)| !line.is_empty())
             .map(|(line, number)| {
-                line.parse::<Network>().map_err(|why| format!("line {number}: {why}"))
+                line.parse::<Network>().map_err(|why| why.prefixed(&format!("line {number}:")))
             })
             .collect()
     }

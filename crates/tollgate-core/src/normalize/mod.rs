@@ -79,6 +79,7 @@ pub(crate) type Interpretations<'a> = SmallVec<Interpretation<'a>, 1>;
 
 /// What must be done with a request's body for it to be counted faithfully.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct BodyUse {
     /// Decide only once the body has ended or more than this much of it is in [`Request::body`].
     pub needed: Option<usize>,

@@ -4,16 +4,16 @@ use std::str::FromStr;
 
 use http::{HeaderMap, HeaderValue, Uri, header};
 
-use crate::text::deserialize_from_str;
+use crate::{InvalidValue, text::deserialize_from_str};
 
 /// An entry of `response.cors_origins`, as a browser writes it in `Origin`, or `*`.
 #[derive(Clone, Debug)]
 pub(crate) struct CorsOrigin(String);
 
 impl FromStr for CorsOrigin {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let origin = text.trim().trim_end_matches('/').to_ascii_lowercase();
         let is_origin = origin.parse::<Uri>().is_ok_and(|uri| {
             uri.scheme().is_some()
@@ -22,9 +22,8 @@ impl FromStr for CorsOrigin {
                 && !origin.contains('*')
         });
         if !is_origin && origin != "*" {
-            return Err(format!(
-                "`{text}` is not an origin\nwrite a scheme and a host, such as https://app.example, or *"
-            ));
+            return Err(InvalidValue::new(format!("`{text}` is not an origin"))
+                .with_help("write a scheme and a host, such as https://app.example, or *"));
         }
         let default_port = if origin.starts_with("https:") { ":443" } else { ":80" };
         Ok(Self(origin.strip_suffix(default_port).unwrap_or(&origin).to_owned()))

@@ -3,6 +3,7 @@
 use std::{io::Write, str::FromStr};
 
 use crate::{
+    InvalidValue,
     text::{TemplatePiece, deserialize_from_str, template},
     time::{Millis, Period},
 };
@@ -62,9 +63,9 @@ impl Default for Message {
 }
 
 impl FromStr for Message {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let names = ["retry_after", "limit", "window", "tier", "rule"];
         let pieces = [Piece::RetryAfter, Piece::Limit, Piece::Window, Piece::Tier, Piece::Rule];
         let own = |piece| match piece {
@@ -74,7 +75,7 @@ impl FromStr for Message {
             }
             TemplatePiece::Placeholder(index) => pieces[index].clone(),
         };
-        let found = template(text, &names).map_err(|why| format!("the message has {why}"))?;
+        let found = template(text, &names).map_err(|why| why.prefixed("the message has"))?;
         Ok(Self(found.into_iter().map(own).collect()))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::text::deserialize_from_str;
+use crate::{InvalidValue, text::deserialize_from_str};
 
 /// `api.example.org`, or `*.example.org` for every name under it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,9 +37,9 @@ impl HostPattern {
 }
 
 impl FromStr for HostPattern {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let name = text.trim().trim_end_matches('.').to_ascii_lowercase();
         let bare = name.strip_prefix("*.").unwrap_or(&name);
         let is_name = bare.split('.').all(|label| {
@@ -47,9 +47,8 @@ impl FromStr for HostPattern {
                 && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
         });
         if !(is_name || name.starts_with('[') && name.ends_with(']')) {
-            return Err(format!(
-                "`{text}` is not a host name\nwrite api.example.org or *.example.org, with no scheme or port"
-            ));
+            return Err(InvalidValue::new(format!("`{text}` is not a host name"))
+                .with_help("write api.example.org or *.example.org, with no scheme or port"));
         }
         Ok(Self { name: name.trim_start_matches('*').to_owned() })
     }

@@ -5,7 +5,10 @@ use std::{fmt, str::FromStr};
 use http::Method;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::text::{deserialize_from_str, suggest};
+use crate::{
+    InvalidValue,
+    text::{deserialize_from_str, suggest},
+};
 
 /// A closed list, so that a misspelt method is an error and not a rule that never matches.
 const METHODS: &[&str] = &[
@@ -136,11 +139,10 @@ impl Pattern {
         is_there
     }
 
-    fn parse_path(&mut self, path: &str) -> Result<(), String> {
+    fn parse_path(&mut self, path: &str) -> Result<(), InvalidValue> {
         if path.contains(['?', '#']) || path.contains(char::is_whitespace) {
-            return Err(format!(
-                "`{path}` is more than a path\nleave out the query, and put several patterns in a list"
-            ));
+            return Err(InvalidValue::new(format!("`{path}` is more than a path"))
+                .with_help("leave out the query, and put several patterns in a list"));
         }
         let (path, open_ended) = match path.strip_suffix("/*").or(path.strip_suffix("/**")) {
             Some(start) => (start, true),
@@ -155,14 +157,11 @@ impl Pattern {
             };
             self.segments.push(match capture.filter(is_name) {
                 Some(name) if self.capture(name).is_some() => {
-                    return Err(format!("`{segment}` appears twice in one path"));
+                    return Err(InvalidValue::new(format!("`{segment}` appears twice in one path")));
                 }
                 Some(name) => Segment::Capture(name.to_owned()),
                 None if segment.contains(['*', '{', '}']) || segment.starts_with(':') => {
-                    return Err(format!(
-                        "`{segment}` cannot stand here\n\
-                         `{{name}}` is one whole segment, and a final `/*` is the rest of the path"
-                    ));
+                    return Err(InvalidValue::new(format!("`{segment}` cannot stand here")).with_help("`{name}` is one whole segment, and a final `/*` is the rest of the path"));
                 }
                 None => Segment::Literal(decoded(segment)?),
             });
@@ -172,16 +171,16 @@ impl Pattern {
 }
 
 /// Refuses what no interpretation of a path can hold, since its rule would never apply.
-fn decoded(segment: &str) -> Result<String, String> {
+fn decoded(segment: &str) -> Result<String, InvalidValue> {
     match percent_decode_str(segment).decode_utf8().as_deref() {
-        Ok("." | "..") => Err("a pattern cannot hold `.` or `..`".to_owned()),
+        Ok("." | "..") => Err(InvalidValue::new("a pattern cannot hold `.` or `..`")),
         Ok(literal) if literal.contains('/') => {
-            Err(format!("`{segment}` has an encoded slash\nwrite a plain /, which matches %2F too"))
+            Err(InvalidValue::new(format!("`{segment}` has an encoded slash"))
+                .with_help("write a plain /, which matches %2F too"))
         }
         Ok(literal) => Ok(literal.to_owned()),
-        Err(_) => {
-            Err(format!("`{segment}` does not decode to UTF-8\nwrite {{name}} for this segment"))
-        }
+        Err(_) => Err(InvalidValue::new(format!("`{segment}` does not decode to UTF-8"))
+            .with_help("write {name} for this segment")),
     }
 }
 
@@ -197,16 +196,16 @@ fn write_literal(f: &mut fmt::Formatter, literal: &str) -> fmt::Result {
 }
 
 impl FromStr for Pattern {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         let help = "write a method, a path that starts with /, or both: \"POST /auth/login\"";
         let (methods, path) = text.split_at(text.find('/').unwrap_or(text.len()));
         if text.is_empty()
             || !(methods.is_empty() || path.is_empty() || methods.ends_with(char::is_whitespace))
         {
-            return Err(format!("`{text}` is not a pattern\n{help}"));
+            return Err(InvalidValue::new(format!("`{text}` is not a pattern")).with_help(help));
         }
         let mut pattern = Self::ANY;
         let words = methods.split(|c: char| "|,".contains(c) || c.is_whitespace());
@@ -215,9 +214,14 @@ impl FromStr for Pattern {
             match name.parse() {
                 Ok(method) if METHODS.contains(&name.as_str()) => pattern.methods.push(method),
                 _ if path.is_empty() => {
-                    return Err(format!("`{word}` is no method or path\n{help}"));
+                    return Err(
+                        InvalidValue::new(format!("`{word}` is no method or path")).with_help(help)
+                    );
                 }
-                _ => return Err(format!("unknown method `{word}`\n{}", suggest(word, METHODS))),
+                _ => {
+                    return Err(InvalidValue::new(format!("unknown method `{word}`"))
+                        .with_help(suggest(word, METHODS)));
+                }
             }
         }
         if !path.is_empty() {

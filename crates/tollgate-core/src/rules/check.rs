@@ -18,12 +18,12 @@ pub struct Check {
     /// Whether it asks for a permit under `concurrency`, which is then its own limit.
     pub is_permit: bool,
     /// Under `distinct`, what is charged beyond `cost` if it is new.
-    pub values: Option<Arc<Values>>,
+    pub values: Option<Arc<DistinctValues>>,
 }
 
 /// The values that a request reads under a rule with `distinct`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Values {
+pub struct DistinctValues {
     /// For each value a counter of its reads, so that it is paid back only when no other request
     /// has read it.
     pub markers: Vec<Check>,
@@ -48,7 +48,7 @@ impl Check {
     pub fn for_other_user(&self, from: &str, to: &str) -> Self {
         let values = self.values.as_ref().map(|values| {
             let markers = values.markers.iter().map(|marker| marker.for_other_user(from, to));
-            Arc::new(Values { markers: markers.collect(), cost: values.cost })
+            Arc::new(DistinctValues { markers: markers.collect(), cost: values.cost })
         });
         Self { key: self.key.for_other_user(from, to), values, ..self.clone() }
     }

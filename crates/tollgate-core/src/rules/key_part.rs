@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr};
 use http::HeaderName;
 
 use crate::{
+    InvalidValue,
     normalize::Framework,
     text::{deserialize_from_str, suggest},
 };
@@ -40,9 +41,9 @@ impl KeyPart {
 }
 
 impl FromStr for KeyPart {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let (kind, name) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
         match (kind.to_ascii_lowercase().as_str(), name.is_empty()) {
             ("ip", true) => Ok(Self::Ip),
@@ -51,13 +52,15 @@ impl FromStr for KeyPart {
             ("path", false) => Ok(Self::Path(name.to_owned())),
             ("query", false) => Ok(Self::Query(name.to_owned())),
             ("body", false) => Ok(Self::Body(name.to_owned())),
-            ("header", false) => {
-                name.parse().map(Self::Header).map_err(|_| format!("`{name}` is not a header name"))
-            }
+            ("header", false) => name
+                .parse()
+                .map(Self::Header)
+                .map_err(|_| InvalidValue::new(format!("`{name}` is not a header name"))),
             _ => {
                 let known =
                     ["ip", "user", "global", "path.NAME", "query.NAME", "header.NAME", "body.NAME"];
-                Err(format!("unknown key `{text}`\n{}", suggest(text, &known)))
+                Err(InvalidValue::new(format!("unknown key `{text}`"))
+                    .with_help(suggest(text, &known)))
             }
         }
     }

@@ -12,7 +12,7 @@ mod verdict;
 
 pub(crate) use self::matching::{Mismatch, mismatch};
 pub use self::{
-    check::{Check, Values},
+    check::{Check, DistinctValues},
     key_part::KeyPart,
     matching::X_FORWARDED_HOST,
     rule::{Concurrency, Distinct, MAX_TIERS, Mode, OnFailure, Rule, When},

@@ -10,6 +10,8 @@ use serde::{
     },
 };
 
+use crate::InvalidValue;
+
 /// `302`, `"2xx"`, `"200-204"`, or a list of those.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Statuses(Vec<RangeInclusive<u16>>);
@@ -27,9 +29,9 @@ impl Statuses {
 }
 
 impl FromStr for Statuses {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let lower = text.trim().to_ascii_lowercase();
         let (first, last) = match (lower.strip_suffix("xx"), lower.split_once('-')) {
             (Some(class), _) => (format!("{class}00"), format!("{class}99")),
@@ -40,7 +42,8 @@ impl FromStr for Statuses {
             (Ok(first @ 200..=599), Ok(last @ 200..=599)) if first <= last => {
                 Ok(Self(Vec::from([RangeInclusive::new(first, last)])))
             }
-            _ => Err(format!("`{text}` is not a final status\nwrite 302, \"2xx\" or \"200-204\"")),
+            _ => Err(InvalidValue::new(format!("`{text}` is not a final status"))
+                .with_help("write 302, \"2xx\" or \"200-204\"")),
         }
     }
 }

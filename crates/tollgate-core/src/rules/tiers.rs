@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{KeyPart, Rule};
 use crate::{
+    InvalidValue,
     algorithms::{Limit, Rate},
     rules::RuleSet,
     text::suggest,
@@ -49,7 +50,7 @@ impl RuleSet {
     }
 
     /// Refuses a rate that an account cannot be given.
-    pub fn check_account_tier(&self, tier: &str, rate: Rate) -> Result<(), String> {
+    pub fn check_account_tier(&self, tier: &str, rate: Rate) -> Result<(), InvalidValue> {
         self.check_own_tier(
             self.tiers().filter(|(rule, ..)| rule.is_per_account()),
             "user",
@@ -59,7 +60,7 @@ impl RuleSet {
     }
 
     /// Refuses a rate that an address cannot be given.
-    pub fn check_address_tier(&self, tier: &str, rate: Rate) -> Result<(), String> {
+    pub fn check_address_tier(&self, tier: &str, rate: Rate) -> Result<(), InvalidValue> {
         let counts_it = |rule: &&Rule| {
             rule.key.contains(&KeyPart::Ip)
                 || rule.key.len() == 1 && rule.can_fall_back_to_address()
@@ -78,48 +79,48 @@ impl RuleSet {
         kind: &str,
         tier: &str,
         rate: Rate,
-    ) -> Result<(), String> {
+    ) -> Result<(), InvalidValue> {
         let own: Vec<_> = own.collect();
         let mut named = own.iter().filter(|(_, name, _)| *name == tier).peekable();
         if named.peek().is_none() {
             if let Some((rule, ..)) = self.tiers().find(|(_, name, _)| *name == tier) {
                 let rule = &rule.name;
-                return Err(format!(
+                return Err(InvalidValue::new(format!(
                     "`{tier}` is a tier of rule `{rule}`, which does not count by {kind}"
-                ));
+                )));
             }
             let known: Vec<_> = own.iter().map(|(_, name, _)| *name).collect();
-            return Err(format!(
+            return Err(InvalidValue::new(format!(
                 "no rule that counts by {kind} has a tier `{tier}`; {}",
                 suggest(tier, &known)
-            ));
+            )));
         }
         named.try_for_each(|(rule, _, limit)| {
             if rate.window != limit.window {
                 let (window, now) = (Period(limit.window), limit.rate());
-                return Err(format!(
+                return Err(InvalidValue::new(format!(
                     "`{tier}` is {now}, and keeps its window: give a rate for {window}"
-                ));
+                )));
             }
             let most = MOST_FOR_AN_ACCOUNT.max(limit.amount);
             if rate.amount > most {
-                return Err(format!("`{tier}` can be raised to at most {most}"));
+                return Err(InvalidValue::new(format!("`{tier}` can be raised to at most {most}")));
             }
             check_fit(rule, tier, limit.at_rate(rate))
         })
     }
 
     /// Gives a tier another rate, for everyone. After an error nothing has changed.
-    pub(crate) fn set_tier(&mut self, tier: &str, rate: Rate) -> Result<(), String> {
+    pub(crate) fn set_tier(&mut self, tier: &str, rate: Rate) -> Result<(), InvalidValue> {
         let mut changes = Vec::new();
         for (index, rule) in self.own_rules().iter().enumerate() {
             let Some(position) = rule.tiers.iter().position(|name| name == tier) else { continue };
             let same_window = rule.limits.iter().position(|limit| limit.window == rate.window);
             if let Some(other) = same_window.filter(|other| *other != position) {
-                return Err(format!(
+                return Err(InvalidValue::new(format!(
                     "`{tier}` cannot have the same window as `{}`",
                     rule.tiers[other]
-                ));
+                )));
             }
             let limit = rule.limits[position].at_rate(rate);
             check_fit(rule, tier, limit)?;
@@ -127,7 +128,10 @@ impl RuleSet {
         }
         if changes.is_empty() {
             let known: Vec<_> = self.tiers().map(|(_, name, _)| name).collect();
-            return Err(format!("there is no tier `{tier}`; {}", suggest(tier, &known)));
+            return Err(InvalidValue::new(format!(
+                "there is no tier `{tier}`; {}",
+                suggest(tier, &known)
+            )));
         }
         for (index, position, limit) in changes {
             self.rules[index].limits[position] = limit;
@@ -140,11 +144,19 @@ fn tiers_of(rule: &Rule) -> impl Iterator<Item = (&Rule, &str, &Limit)> {
     rule.tiers.iter().zip(&rule.limits).map(move |(tier, limit)| (rule, &tier[..], limit))
 }
 
-fn check_fit(rule: &Rule, tier: &str, limit: Limit) -> Result<(), String> {
+fn check_fit(rule: &Rule, tier: &str, limit: Limit) -> Result<(), InvalidValue> {
     if limit.capacity < rule.cost {
-        Err(format!("a request costs `{tier}` {}, which {} cannot pay", rule.cost, limit.rate()))
+        Err(InvalidValue::new(format!(
+            "a request costs `{tier}` {}, which {} cannot pay",
+            rule.cost,
+            limit.rate()
+        )))
     } else if !limit.is_exact() {
-        Err(format!("{} is too large for `{}`", limit.rate(), limit.algorithm.as_str()))
+        Err(InvalidValue::new(format!(
+            "{} is too large for `{}`",
+            limit.rate(),
+            limit.algorithm.as_str()
+        )))
     } else {
         Ok(())
     }

@@ -39,15 +39,13 @@ macro_rules! keyword_enum {
         }
 
         impl std::str::FromStr for $name {
-            type Err = String;
+            type Err = $crate::InvalidValue;
 
-            fn from_str(text: &str) -> Result<Self, String> {
+            fn from_str(text: &str) -> Result<Self, $crate::InvalidValue> {
                 match text.trim().to_ascii_lowercase().as_str() {
                     $($word => Ok(Self::$variant),)+
-                    _ => Err(format!(
-                        "unknown value `{text}`\n{}",
-                        $crate::text::suggest(text, &[$($word),+])
-                    )),
+                    _ => Err($crate::InvalidValue::new(format!("unknown value `{text}`"))
+                        .with_help($crate::text::suggest(text, &[$($word),+]))),
                 }
             }
         }

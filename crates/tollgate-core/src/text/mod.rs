@@ -1,6 +1,7 @@
 //! Text that people type: reading it as a setting, and showing it back.
 
 mod from_str;
+mod invalid_value;
 mod language;
 mod messages;
 mod secret;
@@ -8,6 +9,7 @@ mod template;
 
 pub use self::{
     from_str::FromStrVisitor,
+    invalid_value::InvalidValue,
     language::Language,
     messages::printable,
     secret::Secret,

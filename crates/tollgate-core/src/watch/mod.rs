@@ -2,12 +2,12 @@
 
 mod fingerprint;
 mod login;
+mod observation;
 mod reasons;
 mod sample;
-mod sighting;
 
 use self::fingerprint::Fingerprint;
-pub use self::{sample::sample, sighting::Sighting};
+pub use self::{observation::Observation, sample::sample};
 use crate::{
     algorithms::Rate,
     routing::{Pattern, Router},
@@ -31,7 +31,7 @@ pub struct Watch {
     /// The routes that it looks at.
     pub patterns: Vec<Pattern>,
     /// What it counts, any of which opens a case past its threshold.
-    pub gauges: Vec<Gauge>,
+    pub metrics: Vec<WatchMetric>,
     /// Accounts that it leaves alone.
     pub except: Vec<String>,
     /// False unless the policy is enforced.
@@ -53,7 +53,7 @@ pub struct Webhook {
 /// One number that a watch keeps for each account.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Gauge {
+pub struct WatchMetric {
     /// The same on every instance and after a reload, as long as it counts the same thing.
     pub id: u64,
     /// What it counts.
@@ -102,22 +102,22 @@ impl Watches {
         self.all.iter().find(|watch| watch.name == name)
     }
 
-    /// The count that has this id.
-    pub fn gauge(&self, id: u64) -> Option<&Gauge> {
-        self.gauges().find(|gauge| gauge.id == id)
+    /// The metric that has this id.
+    pub fn metric(&self, id: u64) -> Option<&WatchMetric> {
+        self.metrics().find(|metric| metric.id == id)
     }
 
     /// Whether it matters when a credential was first seen.
     pub fn follows_logins(&self) -> bool {
-        self.gauges().any(|gauge| matches!(gauge.measure, Measure::ReadsAfterLogin { .. }))
+        self.metrics().any(|metric| matches!(metric.measure, Measure::ReadsAfterLogin { .. }))
     }
 
-    fn gauges(&self) -> impl Iterator<Item = &Gauge> {
-        self.all.iter().flat_map(|watch| &watch.gauges)
+    fn metrics(&self) -> impl Iterator<Item = &WatchMetric> {
+        self.all.iter().flat_map(|watch| &watch.metrics)
     }
 }
 
-impl Gauge {
+impl WatchMetric {
     pub(crate) fn new(watch: &str, measure: Measure, threshold: Rate) -> Self {
         let mut id = Fingerprint::default();
         id.add(watch.as_bytes());

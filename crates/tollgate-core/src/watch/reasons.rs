@@ -6,7 +6,7 @@ use crate::text::Language;
 impl Watch {
     /// The account's contact reads it, so it gives no threshold away.
     pub fn reason(&self, language: Language) -> &'static str {
-        let (english, french) = match self.gauges[0].measure {
+        let (english, french) = match self.metrics[0].measure {
             Measure::Requests { .. } => (
                 "A volume of requests out of proportion to the declared use",
                 "Volume de requêtes disproportionné par rapport à l'usage déclaré",

@@ -62,7 +62,8 @@ fn each_hop_is_shown_with_what_it_was_taken_for() {
 #[test]
 fn each_rule_has_its_reason() {
     let explanation = explain(&site(), "POST http://api.test/a/7", "1.1.1.1", &[], None);
-    let reasons: Vec<_> = explanation.readings[0].rules.iter().map(|fate| &fate.why).collect();
+    let reasons: Vec<_> =
+        explanation.interpretations[0].rules.iter().map(|fate| &fate.why).collect();
     assert_eq!(
         reasons,
         [
@@ -108,7 +109,7 @@ proptest! {
         user in proptest::option::of(Just("ann")),
     ) {
         let explanation = explain(&site(), &format!("{method} http://{host}{path}{query}"), "1.1.1.1", &[], user);
-        let fates = explanation.readings.iter().flat_map(|interpretation| &interpretation.rules);
+        let fates = explanation.interpretations.iter().flat_map(|interpretation| &interpretation.rules);
         let said = fates.filter(|fate| fate.applies && fate.rule != "health").map(|fate| &fate.rule);
         let charged = explanation.charges.iter().map(|charge| &charge.rule);
         prop_assert_eq!(said.collect::<std::collections::BTreeSet<_>>(), charged.collect());

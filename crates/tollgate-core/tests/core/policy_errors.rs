@@ -149,6 +149,6 @@ fn a_quoted_value_cannot_drive_a_terminal_or_start_a_line() {
 #[test]
 fn an_account_is_told_why_a_tier_of_addresses_is_not_for_it() {
     let policy = policy("[[rule]]\nname = 'anon'\nlimit = '5/h'");
-    let why = policy.check_account_tier("anon", "9/h".parse().unwrap()).unwrap_err();
+    let why = policy.check_account_tier("anon", "9/h".parse().unwrap()).unwrap_err().to_string();
     assert_eq!(why, "`anon` is a tier of rule `anon`, which does not count by user");
 }

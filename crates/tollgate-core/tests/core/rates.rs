@@ -53,7 +53,7 @@ fn a_doubtful_rate_is_an_error_that_says_why() {
         ("5/9999999999999999d", "ten years"),
     ] {
         let why = text.parse::<Rate>().expect_err(text);
-        assert!(why.contains(cause), "{text}: {why}");
+        assert!(why.to_string().contains(cause), "{text}: {why}");
     }
 }
 
@@ -96,4 +96,12 @@ proptest! {
     fn no_text_gives_an_empty_rate(text in "[0-9_ é]{0,4}(/|per)([0-9 é]{0,21}[smhdw]){0,2}") {
         prop_assert!(text.parse::<Rate>().ok().is_none_or(|rate| rate.amount > 0 && rate.window > 0));
     }
+}
+
+#[test]
+fn an_invalid_value_has_its_cause_apart_from_its_help() {
+    let error = "0/min".parse::<Rate>().unwrap_err();
+    let (cause, help) = ("`0/min` admits nobody", "a limit must be at least 1");
+    assert_eq!((error.cause(), error.help()), (cause, Some(help)));
+    assert_eq!(error.to_string(), format!("{cause}\n{help}"));
 }

@@ -48,7 +48,7 @@ const ERRORS: [(&str, &str); 12] = [
 #[test]
 fn a_mistaken_url_is_explained_without_its_password() {
     for (url, words) in ERRORS {
-        let why = url.parse::<StoreUrl>().unwrap_err();
+        let why = url.parse::<StoreUrl>().unwrap_err().to_string();
         assert!(why.contains(words) && !why.contains("hunter2"), "{url}: {why}");
     }
 }

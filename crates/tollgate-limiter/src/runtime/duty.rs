@@ -4,8 +4,6 @@ use std::fmt;
 
 use tollgate_core::Policy;
 
-use super::error::StartError;
-
 /// Work that the `tollgate` program does around the limiter. A policy that asks for any is refused,
 /// unless the application [takes it on](crate::Builder::taking_on).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +63,8 @@ impl fmt::Display for Duty {
     }
 }
 
-pub(crate) fn check(policy: &Policy, taken_on: &[Duty]) -> Result<(), StartError> {
+/// Fails with the first duty that the policy asks for and nobody has taken on.
+pub(crate) fn check(policy: &Policy, taken_on: &[Duty]) -> Result<(), Duty> {
     let unmet = Duty::ALL.iter().find(|duty| duty.is_asked_by(policy) && !taken_on.contains(duty));
-    unmet.map_or(Ok(()), |duty| Err(StartError::Unmet(*duty)))
+    unmet.map_or(Ok(()), |duty| Err(*duty))
 }

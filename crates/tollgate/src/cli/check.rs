@@ -8,7 +8,7 @@ use tollgate_core::{
     Policy, PolicyError,
     algorithms::Algorithm,
     rules::{Concurrency, Mode, Pattern, Rule},
-    watch::{Gauge, Measure, Watch},
+    watch::{Measure, Watch, WatchMetric},
 };
 
 use super::{
@@ -105,7 +105,7 @@ fn watch_json(watch: &Watch) -> Value {
     json!({
         "name": watch.name,
         "match": strings(&watch.patterns),
-        "thresholds": strings(watch.gauges.iter().map(threshold)),
+        "thresholds": strings(watch.metrics.iter().map(threshold)),
         "suspend": watch.suspends,
     })
 }
@@ -119,7 +119,7 @@ fn describe(Checked { policy, scenarios, .. }: &Checked) -> String {
         rows([rule.name.clone(), limits(rule), key], &rule.patterns, suffix)
     });
     let watches = policy.watches().all().iter().flat_map(|watch| {
-        let thresholds = strings(watch.gauges.iter().map(threshold)).join(", ");
+        let thresholds = strings(watch.metrics.iter().map(threshold)).join(", ");
         let action = if watch.suspends { "suspend" } else { "review" };
         rows([watch.name.clone(), thresholds, action.to_owned()], &watch.patterns, String::new())
     });
@@ -147,10 +147,10 @@ fn rows(
     })
 }
 
-fn threshold(gauge: &Gauge) -> String {
-    match gauge.measure {
+fn threshold(metric: &WatchMetric) -> String {
+    match metric.measure {
         Measure::Requests { factor, .. } => format!("{factor} times the hourly peak"),
-        _ => format!("{} {}", gauge.measure.name(), gauge.threshold),
+        _ => format!("{} {}", metric.measure.name(), metric.threshold),
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use http::Uri;
-use tollgate_core::{config::checks::host_and_port, deserialize_from_str};
+use tollgate_core::{InvalidValue, config::checks::host_and_port, deserialize_from_str};
 
 fn unix_path(text: &str) -> Option<PathBuf> {
     let path = text.strip_prefix("unix://").or(text.strip_prefix("unix:"))?;
@@ -32,9 +32,9 @@ impl Listen {
 }
 
 impl FromStr for Listen {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         let local_port = || text.strip_prefix("localhost:").unwrap_or(text).parse().ok();
         unix_path(text)
@@ -42,7 +42,9 @@ impl FromStr for Listen {
             .or_else(|| text.parse().ok().map(Self::Tcp))
             .or_else(|| local_port().map(Self::loopback))
             .ok_or_else(|| {
-                format!("`{text}` is not an address to listen on\nwrite 127.0.0.1:8080, 0.0.0.0:80, [::]:443 or unix:/run/tollgate.sock")
+                InvalidValue::new(format!("`{text}` is not an address to listen on")).with_help(
+                    "write 127.0.0.1:8080, 0.0.0.0:80, [::]:443 or unix:/run/tollgate.sock",
+                )
             })
     }
 }
@@ -71,9 +73,9 @@ pub enum UpstreamAddress {
 }
 
 impl FromStr for Upstream {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         if let Some(path) = unix_path(text) {
             return Ok(Self {
@@ -84,8 +86,8 @@ impl FromStr for Upstream {
         }
         // The URL is not quoted back: it may hold a password.
         let unusable = |why| {
-            format!(
-                "the upstream {why}\nwrite http://127.0.0.1:3000, https://origin.example or unix:/run/app.sock"
+            InvalidValue::new(format!("the upstream {why}")).with_help(
+                "write http://127.0.0.1:3000, https://origin.example or unix:/run/app.sock",
             )
         };
         let uri: Uri = text.parse().map_err(|_| unusable("is not a URL"))?;

@@ -9,10 +9,10 @@ use tollgate_core::rules::Key;
 use super::{
     run::Run,
     summary::{MOST_LISTED, Summary},
-    tally::{Fate, Refusals},
+    tally::{Disposition, Refusals},
 };
 
-/// Fates come in pairs: under the policy, and under the other one.
+/// Dispositions come in pairs: under the policy, and under the other one.
 #[derive(Default)]
 pub struct Differences {
     newly_refused: u64,
@@ -44,13 +44,17 @@ pub struct Change {
 }
 
 impl Differences {
-    pub fn add(&mut self, client: Key, fates: [Fate; 2]) {
-        let [is_refused, was_refused] = fates.map(|fate| fate != Fate::Allowed);
+    pub fn add(&mut self, client: Key, dispositions: [Disposition; 2]) {
+        let [is_refused, was_refused] =
+            dispositions.map(|disposition| disposition != Disposition::Allowed);
         self.newly_refused += u64::from(is_refused && !was_refused);
         self.no_longer_refused += u64::from(was_refused && !is_refused);
         if is_refused || was_refused {
             let counts = self.clients.entry(client).or_default();
-            counts.iter_mut().zip(fates).for_each(|(counts, fate)| counts.add(fate));
+            counts
+                .iter_mut()
+                .zip(dispositions)
+                .for_each(|(counts, disposition)| counts.add(disposition));
         }
     }
 

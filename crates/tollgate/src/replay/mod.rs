@@ -27,8 +27,8 @@ use http::{HeaderMap, Uri};
 use tollgate_core::{Policy, Request, time::Millis};
 
 use self::{
-    against::Differences, logged::LoggedRequest, merge::ReadLogs, notes::UncertainClients,
-    report::date, run::Run, summary::Summary, tally::Fate,
+    against::Differences, figures::date, logged::LoggedRequest, merge::ReadLogs,
+    notes::UncertainClients, run::Run, summary::Summary, tally::Disposition,
 };
 pub use self::{destination::Destination, merge::Input, report::Report};
 
@@ -107,11 +107,13 @@ impl Replay<'_> {
         self.uncertain_clients.add(&outcome.client, request.headers, policy.clients());
         if let [other] = others {
             let before = other.decide(&request, user.as_ref(), status, self.now);
-            self.differences.add(client(), [outcome.fate, before.fate]);
+            self.differences.add(client(), [outcome.disposition, before.disposition]);
         }
-        if let Some(output) = self.refusals.as_mut().filter(|_| outcome.fate != Fate::Allowed) {
+        if let Some(output) =
+            self.refusals.as_mut().filter(|_| outcome.disposition != Disposition::Allowed)
+        {
             let refusal = serde_json::json!({
-                "cause": outcome.fate,
+                "cause": outcome.disposition,
                 "log": self.logs[position.log],
                 "line": position.line,
                 "time": date(time),

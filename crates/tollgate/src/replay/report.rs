@@ -1,7 +1,6 @@
 //! The result of a replay, which is also its JSON.
 
 use serde::Serialize;
-use tollgate_core::time::Millis;
 
 use super::{
     against::Comparison,
@@ -23,9 +22,4 @@ pub struct Report {
     pub notes: Vec<Note>,
     pub skipped_lines: Skipped,
     pub logs: Vec<Log>,
-}
-
-/// In UTC, to the second.
-pub fn date(time: Millis) -> String {
-    jiff::Timestamp::from_second((time / 1000) as i64).unwrap_or_default().to_string()
 }

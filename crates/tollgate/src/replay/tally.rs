@@ -15,9 +15,10 @@ use super::peaks::Peaks;
 
 const MOST_STEPS: u64 = 180;
 
+/// Whether a request passed, or what refused it.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum Disposition {
     Allowed,
     Limit,
     Ban,
@@ -36,13 +37,13 @@ pub struct Refusals {
 
 impl Refusals {
     #[inline]
-    pub fn add(&mut self, fate: Fate) {
-        match fate {
-            Fate::Allowed => {}
-            Fate::Limit => self.limit += 1,
-            Fate::Ban => self.ban += 1,
-            Fate::Suspension => self.suspension += 1,
-            Fate::BadRequest => self.bad_request += 1,
+    pub fn add(&mut self, disposition: Disposition) {
+        match disposition {
+            Disposition::Allowed => {}
+            Disposition::Limit => self.limit += 1,
+            Disposition::Ban => self.ban += 1,
+            Disposition::Suspension => self.suspension += 1,
+            Disposition::BadRequest => self.bad_request += 1,
         }
     }
 
@@ -72,11 +73,12 @@ impl Timeline {
     }
 
     #[inline]
-    pub fn add(&mut self, fate: Fate, now: Millis) {
+    pub fn add(&mut self, disposition: Disposition, now: Millis) {
         if now >= self.start_ms + self.step_ms * self.allowed.len() as u64 {
             self.extend_to(now);
         }
-        let counts = if fate == Fate::Allowed { &mut self.allowed } else { &mut self.refused };
+        let counts =
+            if disposition == Disposition::Allowed { &mut self.allowed } else { &mut self.refused };
         *counts.last_mut().expect("a step for now") += 1;
     }
 

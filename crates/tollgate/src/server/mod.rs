@@ -31,7 +31,7 @@ use crate::{
     },
     config::Config,
     integrations::{
-        firewall::{Layers, RefusalLog},
+        firewall::{Firewalls, RefusalLog},
         jwks,
         mail::Mailer,
     },
@@ -105,8 +105,8 @@ async fn serve(
     let rules = limiter.engine().policy().own_rules().len();
     crate::integrations::webhooks::start(&limiter);
     let config = watch::Sender::new(Arc::new(server));
-    let layers = Layers::start(&limiter, config.subscribe())?;
-    let refusal_log = RefusalLog::start(&limiter, &layers, log_file)?;
+    let firewalls = Firewalls::start(&limiter, config.subscribe())?;
+    let refusal_log = RefusalLog::start(&limiter, &firewalls, log_file)?;
     let workers =
         Workers::start(listeners, &limiter, driver, transport.clone(), refusal_log.clone())?;
     limiter.started().await;
@@ -119,7 +119,7 @@ async fn serve(
         limiter.clone(),
         workers.counts.clone(),
         workers.traffic.clone(),
-        layers,
+        firewalls,
         policy_file,
     ));
     tokio::spawn(admin::serve(admin_listener, status.clone(), tokens));

@@ -1,6 +1,7 @@
 //! Checking `[clients]`.
 
 use crate::{
+    InvalidValue,
     config::{Environment, SettingError, TrustedProxy, checks::read_file, settings},
     identity::{CLOUDFLARE, Clients, Ranges},
 };
@@ -23,7 +24,7 @@ pub(super) fn compile(
                 |why: &str| SettingError::at(path, format!("{}: {why}", path.get_ref().display()));
             let edges: Ranges = String::from_utf8_lossy(&read_file(path, environment)?)
                 .parse()
-                .map_err(|why: String| error(&why))?;
+                .map_err(|why: InvalidValue| error(&why.to_string()))?;
             if edges.is_empty() {
                 return Err(error("the file lists no range"));
             }

@@ -6,6 +6,7 @@ use toml::Spanned;
 
 use super::options;
 use crate::{
+    InvalidValue,
     algorithms::{Algorithm, Limit, Rate},
     config::{List, SettingError, settings, settings::Settings},
     normalize::Framework,
@@ -112,13 +113,14 @@ fn allowance(name: &str, rate: Rate, settings: &Settings) -> Rule {
 }
 
 /// Names go into headers, JSON, metric labels and Redis keys unescaped.
-pub(super) fn check_name(name: &str) -> Result<(), String> {
+pub(super) fn check_name(name: &str) -> Result<(), InvalidValue> {
     if (1..=64).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
     {
         return Ok(());
     }
-    Err(format!("{name:?} cannot be a name\nuse up to 64 ASCII letters, digits, `_`, `-` and `.`"))
+    Err(InvalidValue::new(format!("{name:?} cannot be a name"))
+        .with_help("use up to 64 ASCII letters, digits, `_`, `-` and `.`"))
 }
 
 pub(super) fn patterns(

@@ -19,7 +19,7 @@ use crate::{
     rules::Mode,
     time::{DAY, HOUR, MINUTE},
     watch::{
-        Gauge, Measure, Watches, Webhook, {self},
+        Measure, WatchMetric, Watches, Webhook, {self},
     },
 };
 
@@ -42,7 +42,7 @@ pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, S
     for written in settings.watch.iter().map(Spanned::get_ref) {
         let name = written.name.get_ref();
         let error = |text: String| SettingError::at(&written.name, text);
-        rules::check_name(name).map_err(error)?;
+        rules::check_name(name).map_err(|why| SettingError::at(&written.name, why))?;
         if all.iter().any(|watch| watch.name == *name) {
             return Err(error(format!("there is already a watch named `{name}`")));
         }
@@ -68,7 +68,7 @@ pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Watches, S
         let patterns = rules::patterns(&written.patterns, settings.api.framework, base)?;
         all.push(watch::Watch {
             name: name.clone(),
-            gauges: written.gauges(&patterns)?,
+            metrics: written.metrics(&patterns)?,
             patterns,
             except: written.except.0.clone(),
             suspends: written.suspend && settings.mode == Mode::Enforce,
@@ -102,8 +102,8 @@ impl Watch {
         })
     }
 
-    fn gauges(&self, patterns: &[Pattern]) -> Result<Vec<Gauge>, SettingError> {
-        let gauge = |measure, threshold| Gauge::new(self.name.get_ref(), measure, threshold);
+    fn metrics(&self, patterns: &[Pattern]) -> Result<Vec<WatchMetric>, SettingError> {
+        let metric = |measure, threshold| WatchMetric::new(self.name.get_ref(), measure, threshold);
         let count = |written: &Option<Spanned<NonZeroU32>>, usual| {
             written.as_ref().map_or(usual, |count| count.get_ref().get())
         };
@@ -121,7 +121,7 @@ impl Watch {
                 };
                 let default_peak = count(&self.default_peak, DEFAULT_PEAK);
                 let floor = Rate { amount: count(&self.floor, FLOOR), window: HOUR };
-                vec![gauge(Measure::Requests { factor, default_peak }, floor)]
+                vec![metric(Measure::Requests { factor, default_peak }, floor)]
             }
             Kind::Walk => {
                 self.check_walked(patterns)?;
@@ -130,13 +130,13 @@ impl Watch {
                     None => PAGE_PARAMS.iter().map(ToString::to_string).collect(),
                 };
                 vec![
-                    gauge(Measure::Ids, threshold(&self.ids, IDS)?),
-                    gauge(Measure::Pages { parameters }, threshold(&self.pages, PAGES)?),
+                    metric(Measure::Ids, threshold(&self.ids, IDS)?),
+                    metric(Measure::Pages { parameters }, threshold(&self.pages, PAGES)?),
                 ]
             }
             Kind::Sensitive => {
                 let soon = self.after_login.as_ref().map_or(HOUR, |period| period.get_ref().0);
-                vec![gauge(Measure::ReadsAfterLogin { soon }, threshold(&self.reads, READS)?)]
+                vec![metric(Measure::ReadsAfterLogin { soon }, threshold(&self.reads, READS)?)]
             }
         })
     }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use toml::Spanned;
 
 pub use self::located::PolicyError;
+use crate::InvalidValue;
 
 /// What is wrong with a setting, before [`Document::locate`](super::Document::locate) finds its line.
 #[derive(Debug)]
@@ -20,13 +21,13 @@ pub struct SettingError {
 
 impl SettingError {
     /// An error about this value, whose `text` may end in a line of help.
-    pub fn at<T>(value: &Spanned<T>, text: impl Into<String>) -> Self {
+    pub fn at<T>(value: &Spanned<T>, text: impl ToString) -> Self {
         Self { span: Some(value.span()), ..Self::nowhere(text) }
     }
 
     /// An error about no one line of the file.
-    pub fn nowhere(text: impl Into<String>) -> Self {
-        Self { span: None, text: text.into(), is_unset_variable: false }
+    pub fn nowhere(text: impl ToString) -> Self {
+        Self { span: None, text: text.to_string(), is_unset_variable: false }
     }
 
     /// A TOML syntax error. Text pasted from a page brings characters that only look right.
@@ -45,12 +46,17 @@ impl SettingError {
         error
     }
 
-    pub(super) fn into_text(self) -> String {
-        self.text
-    }
-
     pub(super) fn locate(self, file: &str, source: &str) -> PolicyError {
         PolicyError::located(file, source, self.span, &self.text)
+    }
+}
+
+impl From<SettingError> for InvalidValue {
+    fn from(SettingError { text, .. }: SettingError) -> Self {
+        match text.rsplit_once('\n') {
+            Some((cause, help)) => Self::new(cause).with_help(help),
+            None => Self::new(text),
+        }
     }
 }
 

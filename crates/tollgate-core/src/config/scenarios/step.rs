@@ -4,7 +4,9 @@ use http::{HeaderName, StatusCode, header::CONTENT_LENGTH};
 use toml::Spanned;
 
 use super::{Expect, Step};
-use crate::{OwnedRequest, Policy, config::SettingError, routing::Pattern, text::suggest};
+use crate::{
+    InvalidValue, OwnedRequest, Policy, config::SettingError, routing::Pattern, text::suggest,
+};
 
 const LARGEST_BODY: usize = 64 * 1024;
 const MOST_TOGETHER: u32 = 10_000;
@@ -20,8 +22,8 @@ impl Step {
     }
 
     /// The request of this number, from 1.
-    pub fn request(&self, number: u32) -> Result<OwnedRequest, String> {
-        self.describe(number).map_err(SettingError::into_text)
+    pub fn request(&self, number: u32) -> Result<OwnedRequest, InvalidValue> {
+        Ok(self.describe(number)?)
     }
 
     /// The user that the request of this number is taken for.

@@ -18,7 +18,7 @@ pub struct BanSettings {
     /// More refusals than this earn a ban. Without it, only people ban.
     pub after: Option<Spanned<Rate>>,
     /// For the first offence, the second, and so on.
-    pub duration: Spanned<List<Period>>,
+    pub(crate) duration: Spanned<List<Period>>,
     /// How long after a ban ends it still counts as an offence.
     pub forget_after: Period,
     /// What a banned address is told.
@@ -53,6 +53,11 @@ impl BanSettings {
     pub fn duration_after(&self, offences: usize) -> Period {
         let List(durations) = self.duration.get_ref();
         durations[offences.min(durations.len() - 1)]
+    }
+
+    /// Whether a ban's length depends on earlier offences.
+    pub fn escalates(&self) -> bool {
+        self.duration.get_ref().0.len() > 1
     }
 
     /// Whether the file sets `ban.log`.

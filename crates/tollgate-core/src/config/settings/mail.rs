@@ -6,7 +6,7 @@ pub use email_address::EmailAddress as Address;
 use serde::Deserialize;
 
 pub use crate::text::Language;
-use crate::{config::settings::values::is_unset, text::deserialize_from_str};
+use crate::{InvalidValue, config::settings::values::is_unset, text::deserialize_from_str};
 
 /// Stands in for an address whose variable an offline command does not have.
 const UNSET_ADDRESS: &str = "unset@example.invalid";
@@ -31,24 +31,26 @@ pub struct Mailbox {
 }
 
 /// Reads one bare address.
-pub fn address(text: &str) -> Result<Address, String> {
+pub fn address(text: &str) -> Result<Address, InvalidValue> {
     let is_unseen = |c: char| c.is_control() || c.is_whitespace() && c != ' ';
     let bare = email_address::Options::default().without_display_text();
     let address = Address::parse_with_options(text.trim(), bare)
         .ok()
         .filter(|_| !text.trim().contains(is_unseen));
-    address.ok_or_else(|| format!("{text:?} is not an email address, such as name@example.org"))
+    address.ok_or_else(|| {
+        InvalidValue::new(format!("{text:?} is not an email address, such as name@example.org"))
+    })
 }
 
 impl FromStr for Mailbox {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = if is_unset(text) { UNSET_ADDRESS } else { text.trim() };
         let named = text.strip_suffix('>').and_then(|text| text.rsplit_once('<'));
         let (name, bare) = named.unwrap_or(("", text));
         if name.contains(char::is_control) {
-            return Err("the name before an address is one line of text".to_owned());
+            return Err(InvalidValue::new("the name before an address is one line of text"));
         }
         let name = name.trim().trim_matches('"');
         Ok(Self { name: (!name.is_empty()).then(|| name.to_owned()), address: address(bare)? })

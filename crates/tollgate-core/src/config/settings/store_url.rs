@@ -4,7 +4,10 @@ use std::{fmt, path::PathBuf, str::FromStr};
 
 use percent_encoding::percent_decode_str;
 
-use crate::text::{Secret, deserialize_from_str};
+use crate::{
+    InvalidValue,
+    text::{Secret, deserialize_from_str},
+};
 
 /// Where counters are kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -60,15 +63,15 @@ const HELP: &str = "write memory, redis://HOST:6379, redis+sentinel://HOST,HOST/
                     redis+cluster://HOST,HOST (rediss for TLS)";
 
 impl FromStr for StoreUrl {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         if text.trim().eq_ignore_ascii_case("memory") {
             return Ok(Self::Memory);
         }
         parse_redis(text.trim())
             .map(Self::Redis)
-            .map_err(|why| format!("the store's URL {why}\n{HELP}"))
+            .map_err(|why| InvalidValue::new(format!("the store's URL {why}")).with_help(HELP))
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{
     },
 };
 
-use crate::{algorithms::Rate, identity::Network, text::deserialize_from_str};
+use crate::{InvalidValue, algorithms::Rate, identity::Network, text::deserialize_from_str};
 
 /// Stands in for a secret that an offline command does not have.
 pub(in crate::config) const UNSET: &str = "\0unset:";
@@ -100,13 +100,14 @@ impl<'de> Visitor<'de> for TiersVisitor {
 pub struct Size(pub usize);
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let bytes =
             text.trim().parse::<bytesize::ByteSize>().ok().and_then(|size| size.0.try_into().ok());
         bytes.map(Self).ok_or_else(|| {
-            format!("`{text}` is not a size\nwrite a number and a unit, such as 256 MiB")
+            InvalidValue::new(format!("`{text}` is not a size"))
+                .with_help("write a number and a unit, such as 256 MiB")
         })
     }
 }
@@ -123,16 +124,17 @@ pub enum TrustedProxy {
 }
 
 impl FromStr for TrustedProxy {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         match text.trim().to_ascii_lowercase().as_str() {
             "cloudflare" => Ok(Self::Cloudflare),
             "unix" => Ok(Self::Unix),
-            _ => text
-                .parse()
-                .map(Self::Network)
-                .map_err(|why| format!("{why}, or the word cloudflare or unix")),
+            _ => text.parse().map(Self::Network).map_err(|why: InvalidValue| {
+                let help = why.help().unwrap_or_default();
+                InvalidValue::new(why.cause())
+                    .with_help(format!("{help}, or the word cloudflare or unix"))
+            }),
         }
     }
 }

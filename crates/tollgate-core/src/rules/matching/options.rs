@@ -6,7 +6,7 @@ use super::check_list::{EntryCost, MAX_CHECKS, add_check};
 use crate::{
     BadRequest,
     identity::Key,
-    rules::{Check, KeyPart, RuleMatch, RuleSet, Values},
+    rules::{Check, DistinctValues, KeyPart, RuleMatch, RuleSet},
 };
 
 impl RuleSet {
@@ -42,7 +42,7 @@ impl RuleSet {
             // The braces keep a marker in the same Cluster slot as its counter.
             let text = format!("{{{}:{}:{}}}{value}", self.key_prefix, rule.name, check.key);
             let marker = Check::new(seen, Key::Text(text.as_bytes().into()), 1);
-            let none = || Arc::new(Values { markers: Vec::new(), cost: rule.cost });
+            let none = || Arc::new(DistinctValues { markers: Vec::new(), cost: rule.cost });
             let markers = &mut Arc::make_mut(checks[index].values.get_or_insert_with(none)).markers;
             if !markers.contains(&marker) {
                 markers.push(marker);

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tollgate_core::{
-    explain::{PublicLimits, Sample},
+    explain::{PublicLimits, SampleResponse},
     response::BodyStyle,
 };
 
@@ -13,7 +13,7 @@ use super::{
 
 pub fn document(
     published: &PublicLimits,
-    refusal: &Sample,
+    refusal: &SampleResponse,
     words: &Wording,
 ) -> anyhow::Result<Value> {
     let (mut described, mut references) = (Map::new(), Map::new());

@@ -9,15 +9,15 @@ use tollgate_core::config::scenarios::Expect;
 
 const NONE: &str = "none";
 
-pub struct Seen {
+pub struct StepResult {
     pub passed: u32,
     pub refused: u32,
-    pub last: Answer,
+    pub last: StepResponse,
     pub banned: bool,
     pub cases: BTreeSet<String>,
 }
 
-pub struct Answer {
+pub struct StepResponse {
     /// The response is the origin's.
     pub passed: bool,
     pub response: Response<Bytes>,
@@ -33,7 +33,7 @@ pub struct Failure {
     pub actual: String,
 }
 
-pub fn compare(line: usize, expect: &Expect, seen: &Seen) -> Vec<Failure> {
+pub fn compare(line: usize, expect: &Expect, result: &StepResult) -> Vec<Failure> {
     let Expect {
         passed,
         refused,
@@ -46,14 +46,14 @@ pub fn compare(line: usize, expect: &Expect, seen: &Seen) -> Vec<Failure> {
         banned,
         case,
     } = expect;
-    let Answer { response, named, .. } = &seen.last;
+    let StepResponse { response, named, .. } = &result.last;
     let header = |name: &str| {
         let lines = response.headers().get_all(name).iter();
         join(lines.map(|line| String::from_utf8_lossy(line.as_bytes())))
     };
     let mut found = Findings { line, failures: Vec::new() };
-    found.equal("passed", *passed, Some(seen.passed));
-    found.equal("refused", *refused, Some(seen.refused));
+    found.equal("passed", *passed, Some(result.passed));
+    found.equal("refused", *refused, Some(result.refused));
     if let Some(status) = status.as_ref().filter(|status| !status.contains(response.status())) {
         found.add("status", Some(status), Some(response.status().as_u16()));
     }
@@ -68,9 +68,9 @@ pub fn compare(line: usize, expect: &Expect, seen: &Seen) -> Vec<Failure> {
     for missing in body.0.iter().filter(|part| !text.contains(part.as_str())) {
         found.add("body", Some(missing), Some(&text).filter(|text| !text.is_empty()));
     }
-    found.equal("banned", *banned, Some(seen.banned));
+    found.equal("banned", *banned, Some(result.banned));
     if let Some(watches) = case {
-        found.same("case", join(BTreeSet::from_iter(&watches.get_ref().0)), join(&seen.cases));
+        found.same("case", join(BTreeSet::from_iter(&watches.get_ref().0)), join(&result.cases));
     }
     found.failures
 }

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 use tollgate_core::{
+    InvalidValue,
     config::{
         Secret,
         checks::{host_and_port, is_loopback, is_unset},
@@ -41,15 +42,13 @@ impl SmtpUrl {
 }
 
 impl FromStr for SmtpUrl {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = if is_unset(text) { "smtp://unset.invalid" } else { text.trim() };
         parse(text).map_err(|why| {
-            format!(
-                "the mail server's URL {why}\n\
-                 write smtp://HOST:25, smtp+starttls://HOST:587 or smtps://HOST:465"
-            )
+            InvalidValue::new(format!("the mail server's URL {why}"))
+                .with_help("write smtp://HOST:25, smtp+starttls://HOST:587 or smtps://HOST:465")
         })
     }
 }

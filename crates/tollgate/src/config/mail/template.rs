@@ -1,7 +1,7 @@
 //! The text of the email about a suspension.
 
 use tollgate_core::{
-    printable,
+    InvalidValue, printable,
     text::{Language, TemplatePiece, template},
     time::Millis,
 };
@@ -44,8 +44,10 @@ impl Template {
         Self::read(text).expect("a valid template")
     }
 
-    pub fn read(bytes: &[u8]) -> Result<Self, String> {
-        let text = str::from_utf8(bytes).map_err(|_| "the text is not UTF-8\nsave it as UTF-8")?;
+    pub fn read(bytes: &[u8]) -> Result<Self, InvalidValue> {
+        let text = str::from_utf8(bytes).map_err(|_| {
+            InvalidValue::new("the text is not UTF-8").with_help("save it as UTF-8")
+        })?;
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
         let is_blank = |(_, line): &(usize, &str)| line.trim().is_empty();
         let mut lines = lines.skip_while(is_blank);
@@ -53,15 +55,16 @@ impl Template {
         let subject = first
             .split_once(':')
             .filter(|(name, text)| name.trim().eq_ignore_ascii_case("subject") && text.trim() != "")
-            .ok_or(
-                "there is no subject\nbegin with `Subject: …`, then a blank line and the text",
-            )?;
+            .ok_or_else(|| {
+                InvalidValue::new("there is no subject")
+                    .with_help("begin with `Subject: …`, then a blank line and the text")
+            })?;
         let mut body = Vec::new();
         for (number, line) in lines.skip_while(is_blank) {
             body.extend(pieces(number, &format!("{line}\n"))?);
         }
         if body.is_empty() {
-            return Err("there is no text after the subject".to_owned());
+            return Err(InvalidValue::new("there is no text after the subject"));
         }
         Ok(Self { subject: pieces(number, subject.1.trim())?, body })
     }
@@ -95,9 +98,9 @@ fn one_line(text: &str) -> String {
     printable(&text.replace(['\r', '\n', '\t'], " "))
 }
 
-fn pieces(line_number: usize, line: &str) -> Result<Vec<Piece>, String> {
-    let found =
-        template(line, &PLACEHOLDERS).map_err(|why| format!("line {line_number} has {why}"))?;
+fn pieces(line_number: usize, line: &str) -> Result<Vec<Piece>, InvalidValue> {
+    let found = template(line, &PLACEHOLDERS)
+        .map_err(|why| why.prefixed(&format!("line {line_number} has")))?;
     let own = |piece| match piece {
         TemplatePiece::Text(text) => Piece::Text(text.to_owned()),
         TemplatePiece::Placeholder(index) => Piece::Placeholder(index),

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use memchr::{memchr, memmem};
-use tollgate_core::redact::closing_quote;
+use tollgate_core::{InvalidValue, redact::closing_quote};
 
 use super::{
     Entry, Format, Skip, Text, User,
@@ -94,10 +94,10 @@ impl Variable {
 }
 
 impl FromStr for Template {
-    type Err = String;
+    type Err = InvalidValue;
 
     /// Takes the format alone, or the whole `log_format` directive.
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         let format = if text.starts_with("log_format") { quoted_parts(text) } else { text.into() };
         let format = format.trim().replace("$uri$is_args$args", "$request_uri");
@@ -118,18 +118,22 @@ impl FromStr for Template {
                     Variable::Target | Variable::Path,
                 ) => {}
                 (Some((Variable::Unused, _)), Variable::Unused) => drop(parts.pop()),
-                _ => return Err(format!("nothing separates ${name} from the variable before it")),
+                _ => {
+                    return Err(InvalidValue::new(format!(
+                        "nothing separates ${name} from the variable before it"
+                    )));
+                }
             }
             parts.push((variable, next.into()));
         }
         let has = |any: &[Variable]| parts.iter().any(|(variable, _)| any.contains(variable));
         let has_target = has(&[Variable::Method]) && has(&[Variable::Target, Variable::Path]);
         if !has(&[Variable::Address]) {
-            Err("it needs $remote_addr, where the client's address stands".into())
+            Err(InvalidValue::new("it needs $remote_addr, where the client's address stands"))
         } else if !has(&[Variable::LocalTime, Variable::IsoTime, Variable::Seconds]) {
-            Err("it needs $time_local, $time_iso8601 or $msec".into())
+            Err(InvalidValue::new("it needs $time_local, $time_iso8601 or $msec"))
         } else if !has(&[Variable::Request]) && !has_target {
-            Err("it needs $request, or $request_method and $request_uri".into())
+            Err(InvalidValue::new("it needs $request, or $request_method and $request_uri"))
         } else {
             Ok(Self { lead, parts })
         }

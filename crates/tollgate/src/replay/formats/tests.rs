@@ -111,7 +111,7 @@ fn a_format_that_cannot_be_read_is_refused() {
         ("$remote_addr $msec $uri", "$request_method"),
         ("$remote_addr$msec $request", "nothing separates $msec"),
     ] {
-        assert!(format.parse::<Template>().unwrap_err().contains(cause), "{format}");
+        assert!(format.parse::<Template>().unwrap_err().cause().contains(cause), "{format}");
     }
 }
 

@@ -4,7 +4,10 @@ use tollgate_core::time::Period;
 
 use super::escaped;
 use crate::replay::{
-    figures::count, peaks::PeakDistribution, report::date, tables::limit, tally::Timeline,
+    figures::{count, date},
+    peaks::PeakDistribution,
+    tables::limit,
+    tally::Timeline,
 };
 
 const TOP: f64 = 20.0;

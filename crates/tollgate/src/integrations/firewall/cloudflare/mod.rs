@@ -15,22 +15,22 @@ use std::sync::Arc;
 use tollgate_limiter::Limiter;
 
 use self::{list::ApiState, schedule::Schedule};
-use super::{CurrentConfig, Layers};
+use super::{CurrentConfig, Firewalls};
 use crate::config::Cloudflare;
 
-pub async fn mirror(limiter: Limiter, config: CurrentConfig, layers: Arc<Layers>) {
-    let layer = &layers.cloudflare;
+pub async fn mirror(limiter: Limiter, config: CurrentConfig, firewalls: Arc<Firewalls>) {
+    let health = &firewalls.cloudflare;
     let mut api_state = ApiState::default();
     loop {
         let Some(settings) = settings_in_force(&config) else {
-            layer.note_unused();
+            health.note_unused();
             settings_change(&limiter, &config, None).await;
             continue;
         };
         tokio::select! {
             biased;
             () = settings_change(&limiter, &config, Some(&settings)) => {}
-            () = Schedule::new(&limiter, &settings, layer).run(&mut api_state) => {}
+            () = Schedule::new(&limiter, &settings, health).run(&mut api_state) => {}
         }
         // Entries have no expiry of their own: left behind, they would block for ever.
         if settings_in_force(&config).is_none_or(|new| new.list_id != settings.list_id)

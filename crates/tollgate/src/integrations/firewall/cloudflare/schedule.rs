@@ -13,7 +13,7 @@ use super::{
     },
     wanted::DesiredEntries,
 };
-use crate::{config::Cloudflare, integrations::firewall::Layer};
+use crate::{config::Cloudflare, integrations::firewall::FirewallHealth};
 
 /// Finds what people have changed in the list.
 const FULL_CHECK: Duration = Duration::from_secs(15 * 60);
@@ -26,13 +26,13 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(5 * 60);
 pub struct Schedule<'a> {
     limiter: &'a Limiter,
     settings: &'a Cloudflare,
-    layer: &'a Layer,
+    health: &'a FirewallHealth,
     has_warned_of_narrow_bans: bool,
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(limiter: &'a Limiter, settings: &'a Cloudflare, layer: &'a Layer) -> Self {
-        Self { limiter, settings, layer, has_warned_of_narrow_bans: false }
+    pub fn new(limiter: &'a Limiter, settings: &'a Cloudflare, health: &'a FirewallHealth) -> Self {
+        Self { limiter, settings, health, has_warned_of_narrow_bans: false }
     }
 
     /// Never returns.
@@ -47,13 +47,13 @@ impl<'a> Schedule<'a> {
             match round::run(self.limiter, self.settings, api_state).await {
                 Ok(outcome) => {
                     backoff = FIRST_BACKOFF;
-                    self.layer.note(&outcome.completeness());
+                    self.health.note(&outcome.completeness());
                     let ended = Instant::now();
                     let _ = timeout(FULL_CHECK, self.list_falls_behind(&outcome)).await;
                     sleep_until(ended + interval).await;
                 }
                 Err(why) => {
-                    self.layer.note(&Err(why).context("cannot update the Cloudflare list"));
+                    self.health.note(&Err(why).context("cannot update the Cloudflare list"));
                     sleep(backoff.max(interval)).await;
                     backoff = (2 * backoff.max(interval)).min(LONGEST_BACKOFF);
                 }

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tollgate_limiter::{Engine, Limiter};
 
 use self::{script::Layout, table::Table};
-use super::{CurrentConfig, Layers};
+use super::{CurrentConfig, Firewalls};
 
 /// How often the table is looked for, in case someone has deleted it.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -28,7 +28,7 @@ const LEAST_PAUSE: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-pub async fn mirror(limiter: Limiter, config: CurrentConfig, layers: Arc<Layers>) {
+pub async fn mirror(limiter: Limiter, config: CurrentConfig, firewalls: Arc<Firewalls>) {
     let mut changes = limiter.ban_changes();
     let (mut table, mut backoff, mut has_changes) = (None, FIRST_BACKOFF, true);
     loop {
@@ -41,9 +41,9 @@ pub async fn mirror(limiter: Limiter, config: CurrentConfig, layers: Arc<Layers>
             .map(|settings| Layout::of(settings, engine.policy()));
         let result = update(&mut table, layout, &limiter, has_changes).await;
         if table.is_some() {
-            layers.nftables.note(&result);
+            firewalls.nftables.note(&result);
         } else {
-            layers.nftables.note_unused();
+            firewalls.nftables.note_unused();
         }
         if result.is_err() {
             wait_unless_reloaded(&engine, backoff).await;

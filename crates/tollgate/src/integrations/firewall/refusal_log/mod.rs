@@ -23,7 +23,7 @@ use tollgate_limiter::{Engine, Limiter};
 
 pub use self::file::LogFile;
 use self::{line::Refusal, writer::Writer};
-use super::Layers;
+use super::Firewalls;
 
 const QUEUE_LENGTH: usize = 65_536;
 
@@ -40,11 +40,11 @@ pub struct RefusalLog {
 impl RefusalLog {
     pub fn start(
         limiter: &Limiter,
-        layers: &Arc<Layers>,
+        firewalls: &Arc<Firewalls>,
         file: Option<LogFile>,
     ) -> io::Result<Arc<Self>> {
         let (queue, inbox) = mpsc::channel(QUEUE_LENGTH);
-        let writer = Mutex::new(Writer::new(inbox, limiter.clone(), layers.clone()));
+        let writer = Mutex::new(Writer::new(inbox, limiter.clone(), firewalls.clone()));
         let log =
             Arc::new(Self { queue, has_dropped: false.into(), writer, thread: OnceLock::new() });
         let own = log.clone();

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::Receiver;
 use tollgate_limiter::Limiter;
 
 use super::{LogFile, line::Refusal};
-use crate::integrations::firewall::Layers;
+use crate::integrations::firewall::Firewalls;
 
 /// How often a failed write is retried, and an idle file is checked for rotation.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -21,7 +21,7 @@ const LOSS_SHOWN_FOR: Duration = Duration::from_secs(60);
 pub struct Writer {
     inbox: Receiver<Refusal>,
     limiter: Limiter,
-    layers: Arc<Layers>,
+    firewalls: Arc<Firewalls>,
     file: Option<LogFile>,
     /// What a failed write left. Until it is written, new lines wait in the queue.
     unwritten: Vec<u8>,
@@ -30,12 +30,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(inbox: Receiver<Refusal>, limiter: Limiter, layers: Arc<Layers>) -> Self {
+    pub fn new(inbox: Receiver<Refusal>, limiter: Limiter, firewalls: Arc<Firewalls>) -> Self {
         let tried_at = Instant::now();
         Self {
             inbox,
             limiter,
-            layers,
+            firewalls,
             file: None,
             unwritten: Vec::new(),
             tried_at,
@@ -54,7 +54,7 @@ impl Writer {
         } else {
             while self.inbox.try_recv().is_ok() {}
             (self.unwritten, self.dropped_at) = (Vec::new(), None);
-            self.layers.refusal_log.note_unused();
+            self.firewalls.refusal_log.note_unused();
         }
     }
 
@@ -86,6 +86,6 @@ impl Writer {
             );
             Ok(())
         };
-        self.layers.refusal_log.note(&write());
+        self.firewalls.refusal_log.note(&write());
     }
 }

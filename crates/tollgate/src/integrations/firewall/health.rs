@@ -1,27 +1,27 @@
-//! How one layer is doing, for logs, metrics and `/readyz`.
+//! How one firewall is doing, for logs, metrics and `/readyz`.
 
 use parking_lot::Mutex;
 
 #[derive(Clone)]
-pub struct LayerReport {
+pub struct FirewallReport {
     pub name: &'static str,
-    /// Why the layer is behind, until it has caught up.
+    /// Why the firewall is behind, until it has caught up.
     pub problem: Option<String>,
     pub failures: u64,
 }
 
-pub struct Layer {
+pub struct FirewallHealth {
     name: &'static str,
-    /// `None` while the policy leaves the layer out.
-    report: Mutex<Option<LayerReport>>,
+    /// `None` while the policy leaves the firewall out.
+    report: Mutex<Option<FirewallReport>>,
 }
 
-impl Layer {
+impl FirewallHealth {
     pub(super) fn new(name: &'static str) -> Self {
         Self { name, report: Mutex::new(None) }
     }
 
-    pub(super) fn report(&self) -> Option<LayerReport> {
+    pub(super) fn report(&self) -> Option<FirewallReport> {
         self.report.lock().clone()
     }
 
@@ -34,7 +34,7 @@ impl Layer {
         let problem = result.as_ref().err().map(|why| format!("{why:#}"));
         let mut report = self.report.lock();
         let report =
-            report.get_or_insert(LayerReport { name: self.name, problem: None, failures: 0 });
+            report.get_or_insert(FirewallReport { name: self.name, problem: None, failures: 0 });
         match &problem {
             _ if problem == report.problem => {}
             Some(why) => {

@@ -3,7 +3,7 @@
 use http::{HeaderMap, header};
 use smallvec::SmallVec;
 
-use super::{Fingerprint, Gauge, Measure, Watches};
+use super::{Fingerprint, Measure, WatchMetric, Watches};
 use crate::{
     Request,
     normalize::{
@@ -13,26 +13,26 @@ use crate::{
     rules::RuleSet,
 };
 
-/// One interpretation of a request, as one gauge counts it.
+/// One interpretation of a request, as one metric counts it.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Sighting<'a> {
-    /// The count that it adds to.
-    pub gauge: &'a Gauge,
+pub struct Observation<'a> {
+    /// The metric that it adds to.
+    pub metric: &'a WatchMetric,
     /// A hash of the id or page that was read, or `None` for what counts as new every time.
     pub item: Option<u64>,
     /// How the origin may understand the request.
-    pub reading: &'a Interpretation<'a>,
+    pub interpretation: &'a Interpretation<'a>,
 }
 
 impl Watches {
-    /// Shows `see` what the request adds to each gauge. Its interpretations count once between
+    /// Shows `see` what the request adds to each metric. Its interpretations count once between
     /// them, unless they name different items; a batch's entries add up.
-    pub(crate) fn sightings(
+    pub(crate) fn observe(
         &self,
         rules: &RuleSet,
         request: &Request,
-        mut see: impl FnMut(Sighting),
+        mut see: impl FnMut(Observation),
     ) {
         let mut interpretations = Interpretations::new();
         // Only shadow mode lets an unreadable request through. What was read of it still counts.
@@ -55,9 +55,9 @@ impl Watches {
                 {
                     continue;
                 }
-                for gauge in &watch.gauges {
+                for metric in &watch.metrics {
                     let names_one = pattern.captures().next().is_some();
-                    let item = match &gauge.measure {
+                    let item = match &metric.measure {
                         Measure::Requests { .. } | Measure::ReadsAfterLogin { .. } => Some(None),
                         Measure::Ids if is_opaque => names_one.then_some(None),
                         Measure::Pages { .. } if is_opaque => (!names_one).then_some(None),
@@ -65,10 +65,10 @@ impl Watches {
                         Measure::Pages { parameters } => page(parameters, interpretation).map(Some),
                     };
                     if let Some(item) = item
-                        && !seen.contains(&(gauge.id, interpretation.entry, item))
+                        && !seen.contains(&(metric.id, interpretation.entry, item))
                     {
-                        seen.push((gauge.id, interpretation.entry, item));
-                        see(Sighting { gauge, item, reading: interpretation });
+                        seen.push((metric.id, interpretation.entry, item));
+                        see(Observation { metric, item, interpretation });
                     }
                 }
             }

@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|records: &[u8]| {
         limiter.run_watches();
         read(limiter, 2..9);
         limiter.run_watches();
-        let account = limiter.account("ann").expect("an account with cases");
+        let account = limiter.accounts().get("ann").expect("an account with cases");
         let has_case = account.cases.iter().any(|case| case.watch == "walk");
         assert!(has_case, "what was saved hides a walk");
     });

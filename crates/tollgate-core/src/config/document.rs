@@ -8,9 +8,7 @@ use toml::{
 
 use super::{
     Environment, PolicyError, SettingError,
-    profiles::{
-        Profiles, {self},
-    },
+    profiles::{self, Profiles},
     variables,
 };
 

@@ -5,9 +5,7 @@ use serde::Serialize;
 use crate::{
     Policy, Request,
     identity::Client,
-    normalize::{
-        Interpretation, Interpretations, Spelling, {self},
-    },
+    normalize::{self, Interpretation, Interpretations, Spelling},
     routing::Routes,
     rules::{Mismatch, Mode, Rule, When, mismatch},
 };

@@ -7,9 +7,7 @@ use percent_encoding::percent_decode;
 
 use super::{
     Framework, Spelling, params,
-    path::{
-        PathInterpretation, Paths, {self},
-    },
+    path::{self, PathInterpretation, Paths},
     push_distinct,
 };
 use crate::{BadRequest, Request};

@@ -5,9 +5,7 @@ use std::{fmt, ops::RangeInclusive, str::FromStr};
 use http::StatusCode;
 use serde::{
     Deserialize, Deserializer,
-    de::{
-        SeqAccess, Visitor, {self},
-    },
+    de::{self, SeqAccess, Visitor},
 };
 
 use crate::InvalidValue;

@@ -2,9 +2,7 @@
 
 use std::{fmt, marker::PhantomData, str::FromStr};
 
-use serde::de::{
-    Visitor, {self},
-};
+use serde::de::{self, Visitor};
 
 /// Implements `Deserialize` through `FromStr`, so that an error points at the string itself.
 #[doc(hidden)]

@@ -6,9 +6,7 @@ use smallvec::SmallVec;
 use super::{Fingerprint, Measure, WatchMetric, Watches};
 use crate::{
     Request,
-    normalize::{
-        Framework, Interpretation, Interpretations, Spelling, params, {self},
-    },
+    normalize::{self, Framework, Interpretation, Interpretations, Spelling, params},
     routing::{Pattern, Routes, segments},
     rules::RuleSet,
 };

@@ -53,7 +53,7 @@ impl BodySource for &[u8] {
 impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
     #[inline]
     pub(super) fn uses_body(&self) -> bool {
-        !matches!(self.body_use, Ok(BodyUse { needed: None, guard: None }))
+        !matches!(self.body_use, Ok(BodyUse { needed: None, guard: None, .. }))
     }
 
     /// Reads what comes before the decision. Says whether the start of a form is still to be
@@ -64,7 +64,7 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
         body: &mut B,
     ) -> Result<bool, B::Error> {
         loop {
-            let BodyUse { needed, guard } = self.check_body(body.held())?;
+            let BodyUse { needed, guard, .. } = self.check_body(body.held())?;
             let is_form = guard.is_some();
             body.set_guard(guard);
             // A small form is checked first, so that one that is turned away spends no quota.

@@ -140,6 +140,11 @@ impl Engine {
     }
 
     #[inline]
+    pub(super) fn record(&self, verdict: &Verdict) {
+        super::stats::record(&self.stats, &self.policy, verdict);
+    }
+
+    #[inline]
     pub(super) fn watch(
         &self,
         request: &Request<'_>,

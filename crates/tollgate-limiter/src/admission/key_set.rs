@@ -6,6 +6,7 @@ use arc_swap::ArcSwap;
 use quick_cache::sync::Cache;
 use tokio::sync::Notify;
 use tollgate_core::{
+    InvalidValue,
     identity::{Digest, Jwt, JwtKeys, Token, TokenError, UserId, digest},
     time::Millis,
 };
@@ -40,7 +41,7 @@ impl KeySet {
     }
 
     /// Takes a JSON Web Key Set. After an error, the old keys stay.
-    pub fn replace(&self, jwks: &[u8]) -> Result<(), String> {
+    pub fn replace(&self, jwks: &[u8]) -> Result<(), InvalidValue> {
         let keys = JwtKeys::from_jwks(jwks)?;
         if self.current.load().keys != keys {
             self.current.store(Verifier::new(keys));

@@ -1,8 +1,11 @@
 //! Counts of what became of requests.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
-use tollgate_core::{Verdict, rules::Mode};
+use tollgate_core::{Policy, Verdict, rules::Mode};
 
 use super::engine::Engine;
 
@@ -55,29 +58,27 @@ impl Stats {
     }
 }
 
-impl Engine {
-    /// Counts a verdict in the stats of its rules.
-    pub(super) fn record(&self, verdict: &Verdict) {
-        for (check, standing) in verdict.checks() {
-            let rule = &self.policy().rules()[check.rule];
-            // A rule with a limit and `concurrency` has one outcome for the two.
-            if check.is_permit && !rule.limits.is_empty() {
-                continue;
-            }
-            let is_refused = standing.refused
-                || rule.concurrency.is_some()
-                    && verdict.checks().any(|(other, standing)| {
-                        standing.refused && other.rule == check.rule && other.key == check.key
-                    });
-            self.stats(check.rule).record(match (is_refused, rule.mode) {
-                (true, Mode::Enforce) => RuleOutcome::Refused,
-                (true, _) => RuleOutcome::ShadowRefused,
-                (false, _) if verdict.is_refused() => RuleOutcome::RefusedElsewhere,
-                (false, _) => RuleOutcome::Allowed,
-            });
+/// Counts a verdict in the `stats` of its rules.
+pub(super) fn record(stats: &[Arc<Stats>], policy: &Policy, verdict: &Verdict) {
+    for (check, standing) in verdict.checks() {
+        let rule = &policy.rules()[check.rule];
+        // A rule with a limit and `concurrency` has one outcome for the two.
+        if check.is_permit && !rule.limits.is_empty() {
+            continue;
         }
-        if let Some(rule) = verdict.matched().exempted_by {
-            self.stats(rule).record(RuleOutcome::Exempt);
-        }
+        let is_refused = standing.refused
+            || rule.concurrency.is_some()
+                && verdict.checks().any(|(other, standing)| {
+                    standing.refused && other.rule == check.rule && other.key == check.key
+                });
+        stats[check.rule].record(match (is_refused, rule.mode) {
+            (true, Mode::Enforce) => RuleOutcome::Refused,
+            (true, _) => RuleOutcome::ShadowRefused,
+            (false, _) if verdict.is_refused() => RuleOutcome::RefusedElsewhere,
+            (false, _) => RuleOutcome::Allowed,
+        });
+    }
+    if let Some(rule) = verdict.matched().exempted_by {
+        stats[rule].record(RuleOutcome::Exempt);
     }
 }

@@ -40,9 +40,9 @@ pub(super) struct Note {
     counts: Span,
 }
 
-/// What a request adds to one gauge.
+/// What a request adds to one metric.
 pub(super) struct Count {
-    pub gauge: u64,
+    pub metric: u64,
     pub item: Option<u64>,
     /// The method, path and query.
     pub request: [Span; 3],
@@ -72,16 +72,20 @@ impl Inbox {
         }
         let first = batch.counts.len() as u32;
         let mut kept: Option<(usize, [Span; 3])> = None;
-        policy.sightings(request, |sighting| {
-            let reading = sighting.reading;
-            let position = std::ptr::from_ref(reading).addr();
+        policy.observe(request, |observation| {
+            let interpretation = observation.interpretation;
+            let position = std::ptr::from_ref(interpretation).addr();
             kept.take_if(|(last, _)| *last != position);
             let (_, request) = kept.get_or_insert_with(|| {
-                let parts = [reading.method.as_str().as_bytes(), &reading.path, &reading.query];
+                let parts = [
+                    interpretation.method.as_str().as_bytes(),
+                    &interpretation.path,
+                    &interpretation.query,
+                ];
                 (position, parts.map(|part| batch.keep(&part[..part.len().min(LONGEST_TEXT)])))
             });
-            let (gauge, item) = (sighting.gauge.id, sighting.item);
-            batch.counts.push(Count { gauge, item, request: request.clone() });
+            let (metric, item) = (observation.metric.id, observation.item);
+            batch.counts.push(Count { metric, item, request: request.clone() });
         });
         let counts = first..batch.counts.len() as u32;
         if login.is_some() || !counts.is_empty() {

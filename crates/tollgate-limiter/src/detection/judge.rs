@@ -7,17 +7,17 @@ use tollgate_core::{
     algorithms::Limit,
     rules::Rule,
     time::{HOUR, Millis, Period},
-    watch::{Gauge, Measure},
+    watch::{Measure, WatchMetric},
 };
 
 use super::record::{Mark, Record, SAMPLES};
 use crate::moderation::{events::change::Evidence, tables::account::Account};
 
-/// One gauge of one account, over all instances.
+/// One metric of one account, over all instances.
 pub(super) struct Finding<'a> {
     pub total: u64,
     pub threshold: u32,
-    gauge: &'a Gauge,
+    metric: &'a WatchMetric,
     records: &'a [&'a Record],
     /// The hourly peak that the threshold comes from, and its name among the counts.
     peak: Option<(&'static str, u32)>,
@@ -29,18 +29,18 @@ impl<'a> Finding<'a> {
     /// Leaves out whatever happened up to `reviewed_at`.
     pub fn new(
         policy: &Policy,
-        gauge: &'a Gauge,
+        metric: &'a WatchMetric,
         records: &'a [&'a Record],
         account: Option<&Account>,
         reviewed_at: Millis,
         now: Millis,
     ) -> Self {
-        let start = reviewed_at.max(now.saturating_sub(gauge.threshold.window));
-        let tallies = records.iter().filter_map(|record| record.tally(gauge));
+        let start = reviewed_at.max(now.saturating_sub(metric.threshold.window));
+        let tallies = records.iter().filter_map(|record| record.tally(metric));
         let mut marks: Vec<&Mark> =
             tallies.flat_map(|tally| &tally.marks).filter(|mark| mark.at > start).collect();
-        let (mut threshold, mut peak) = (gauge.threshold.amount, None);
-        match gauge.measure {
+        let (mut threshold, mut peak) = (metric.threshold.amount, None);
+        match metric.measure {
             Measure::Requests { factor, default_peak } => {
                 let (source, amount) = hourly_peak(policy, account, default_peak, now);
                 threshold = threshold.max((f64::from(amount) * factor) as u32);
@@ -58,7 +58,7 @@ impl<'a> Finding<'a> {
         }
         let total = marks.iter().map(|mark| u64::from(mark.count)).sum();
         let from = marks.iter().map(|mark| mark.at).min().unwrap_or(now);
-        Self { total, threshold, gauge, records, peak, from, now }
+        Self { total, threshold, metric, records, peak, from, now }
     }
 
     pub fn is_excessive(&self) -> bool {
@@ -66,9 +66,9 @@ impl<'a> Finding<'a> {
     }
 
     pub fn evidence(&self) -> Evidence {
-        let Self { total, threshold, gauge, .. } = self;
-        let window = Period(gauge.threshold.window);
-        let seen = match (&gauge.measure, self.peak) {
+        let Self { total, threshold, metric, .. } = self;
+        let window = Period(metric.threshold.window);
+        let seen = match (&metric.measure, self.peak) {
             (Measure::Ids, _) => format!("Read {total} different ids within {window}"),
             (Measure::Pages { .. }, _) => format!("Read {total} different pages within {window}"),
             (Measure::ReadsAfterLogin { soon }, _) => format!(
@@ -81,11 +81,11 @@ impl<'a> Finding<'a> {
             _ => format!("Made {total} requests within {window}, with no declared peak"),
         };
         let mut counts = BTreeMap::from([
-            (gauge.measure.name().to_owned(), *total),
+            (metric.measure.name().to_owned(), *total),
             ("threshold".to_owned(), u64::from(*threshold)),
         ]);
         counts.extend(self.peak.map(|(source, peak)| (source.to_owned(), peak.into())));
-        let tallies = self.records.iter().filter_map(|record| record.tally(gauge));
+        let tallies = self.records.iter().filter_map(|record| record.tally(metric));
         let mut samples: Vec<_> = tallies.flat_map(|tally| &tally.samples).collect();
         samples.retain(|(at, _)| *at >= self.from);
         samples.sort_by_key(|(at, _)| *at);

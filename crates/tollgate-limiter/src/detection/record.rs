@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use tollgate_core::{
     time::{DAY, HOUR, Millis},
-    watch::{Gauge, Measure, Watches},
+    watch::{Measure, WatchMetric, Watches},
 };
 
 /// Of a record, in the store and in the state folder.
@@ -40,12 +40,12 @@ pub(super) struct Login {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Tally {
-    pub gauge: u64,
+    pub metric: u64,
     /// In the order of their items.
     pub marks: SmallVec<Mark, 2>,
     /// Oldest first.
     pub samples: Vec<(Millis, String)>,
-    /// How many more sightings it takes before the account is judged.
+    /// How many more observations it takes before the account is judged.
     #[serde(skip)]
     pub credit: u32,
     /// The account's own at the last look, or 0 before the first.
@@ -68,7 +68,7 @@ impl Mark {
     }
 }
 
-/// The sightings between two looks at an account: few enough that none is far past its threshold.
+/// The observations between two looks at an account: few enough that none is far past its threshold.
 pub(super) fn stride(threshold: u32) -> u32 {
     threshold / 16 + 1
 }
@@ -93,17 +93,17 @@ impl Record {
         (now, true)
     }
 
-    pub fn tally(&self, gauge: &Gauge) -> Option<&Tally> {
-        self.tallies.iter().find(|tally| tally.gauge == gauge.id)
+    pub fn tally(&self, metric: &WatchMetric) -> Option<&Tally> {
+        self.tallies.iter().find(|tally| tally.metric == metric.id)
     }
 
-    pub fn tally_mut(&mut self, gauge: &Gauge) -> &mut Tally {
-        let position = self.tallies.iter().position(|tally| tally.gauge == gauge.id);
+    pub fn tally_mut(&mut self, metric: &WatchMetric) -> &mut Tally {
+        let position = self.tallies.iter().position(|tally| tally.metric == metric.id);
         let position = position.unwrap_or_else(|| {
-            let credit = stride(gauge.threshold.amount);
+            let credit = stride(metric.threshold.amount);
             self.tallies.reserve_exact(1);
             self.tallies.push(Tally {
-                gauge: gauge.id,
+                metric: metric.id,
                 marks: SmallVec::new(),
                 samples: Vec::new(),
                 credit,
@@ -119,8 +119,8 @@ impl Record {
         self.logins.retain(|login| watches.follows_logins() && login.seen + LOGIN_MEMORY > now);
         let mut until = self.logins.iter().map(|login| login.seen + LOGIN_MEMORY).max();
         self.tallies.retain_mut(|tally| {
-            let Some(gauge) = watches.gauge(tally.gauge) else { return false };
-            let window = gauge.threshold.window;
+            let Some(metric) = watches.metric(tally.metric) else { return false };
+            let window = metric.threshold.window;
             tally.marks.retain(|mark| mark.at + window > now);
             if tally.marks.capacity() > 4 * tally.marks.len() {
                 tally.marks.shrink_to_fit();
@@ -135,7 +135,7 @@ impl Record {
     pub fn suspicion(&self, watches: &Watches) -> u64 {
         let share = |tally: &Tally| {
             let total: u64 = tally.marks.iter().map(|mark| u64::from(mark.count)).sum();
-            let least = watches.gauge(tally.gauge)?.threshold.amount;
+            let least = watches.metric(tally.metric)?.threshold.amount;
             Some(1000 * total / u64::from(tally.threshold.max(least)))
         };
         self.tallies.iter().filter_map(share).max().unwrap_or(0)
@@ -154,20 +154,20 @@ impl Record {
 
 impl Tally {
     /// `item` is an id or a page, or for reads after login, the login.
-    pub fn add(&mut self, gauge: &Gauge, item: u64, at: Millis) {
-        let slice = at / (gauge.threshold.window / SLICES);
-        let item = match gauge.measure {
+    pub fn add(&mut self, metric: &WatchMetric, item: u64, at: Millis) {
+        let slice = at / (metric.threshold.window / SLICES);
+        let item = match metric.measure {
             Measure::Requests { .. } => slice,
             Measure::ReadsAfterLogin { .. } => item << 32 | u64::from(slice as u32),
             Measure::Ids | Measure::Pages { .. } => item,
         };
         match self.marks.binary_search_by_key(&item, |mark| mark.item) {
-            Ok(known) if gauge.measure.counts_distinct() => self.marks[known].at = at,
+            Ok(known) if metric.measure.counts_distinct() => self.marks[known].at = at,
             Ok(known) => self.marks[known].count = self.marks[known].count.saturating_add(1),
             Err(position) => self.marks.insert(position, Mark { item, at, count: 1 }),
         }
         // The newest that are kept are more than enough to pass the threshold.
-        let enough = (gauge.threshold.amount as usize).saturating_add(2 * SLICES as usize);
+        let enough = (metric.threshold.amount as usize).saturating_add(2 * SLICES as usize);
         if self.marks.len() / 2 >= enough {
             self.marks.select_nth_unstable_by_key(enough, |mark| !mark.at);
             self.marks.truncate(enough);

@@ -130,14 +130,20 @@ impl Round<'_> {
             let mut may_open = !watch.except.iter().any(|spared| spared == id)
                 && !cases.iter().any(|case| case.is_live());
             let is_in_respite = reviewed_at.is_some_and(|at| self.now < at + RESPITE);
-            for gauge in &watch.gauges {
-                if own.tally(gauge).is_none() {
+            for metric in &watch.metrics {
+                if own.tally(metric).is_none() {
                     continue;
                 }
                 let records: Vec<_> = others.iter().chain([&*own]).collect();
                 let start = reviewed_at.unwrap_or(0);
-                let finding =
-                    Finding::new(self.policy, gauge, &records, account.as_deref(), start, self.now);
+                let finding = Finding::new(
+                    self.policy,
+                    metric,
+                    &records,
+                    account.as_deref(),
+                    start,
+                    self.now,
+                );
                 if may_open && finding.is_excessive() {
                     may_open = false;
                     if is_in_respite {
@@ -149,7 +155,7 @@ impl Round<'_> {
                 let threshold = finding.threshold;
                 let (room, stride) =
                     (u64::from(threshold).checked_sub(finding.total), stride(threshold));
-                let tally = own.tally_mut(gauge);
+                let tally = own.tally_mut(metric);
                 tally.credit =
                     room.map_or(stride, |room| stride.min((room as u32).saturating_add(1)));
                 tally.threshold = threshold;

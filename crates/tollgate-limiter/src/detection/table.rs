@@ -75,8 +75,8 @@ impl RecordTable {
         let login = note.login.map(|id| (id, record.see_login(id, note.at)));
         let (mut is_news, mut is_due) = (matches!(login, Some((_, (_, true)))), false);
         for count in batch.counts(note) {
-            let Some(gauge) = watches.gauge(count.gauge) else { continue };
-            let item = match (&gauge.measure, login) {
+            let Some(metric) = watches.metric(count.metric) else { continue };
+            let item = match (&metric.measure, login) {
                 (Measure::ReadsAfterLogin { soon }, Some((id, (since, _))))
                     if note.at < since + soon =>
                 {
@@ -88,8 +88,8 @@ impl RecordTable {
                     self.last_unknown_item
                 }),
             };
-            let tally = record.tally_mut(gauge);
-            tally.add(gauge, item, note.at);
+            let tally = record.tally_mut(metric);
+            tally.add(metric, item, note.at);
             if tally.wants_sample(note.at) {
                 let [method, path, query] = count.request.each_ref().map(|part| batch.text(part));
                 tally.add_sample(note.at, sample(method, path, query));

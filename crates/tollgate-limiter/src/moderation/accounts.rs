@@ -26,7 +26,6 @@ const LONGEST_DETAIL: usize = 1000;
 
 /// What [`Accounts::update`] changes.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct AccountUpdate {
     /// The details to set or clear.
     pub details: Details,

@@ -27,7 +27,6 @@ pub struct Attribution<'a> {
 
 /// Why a change was not made. None is ever made in part.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ChangeError {
     /// The policy never bans this network.
     #[error("{} is never banned: it is allow-listed, a trusted proxy, loopback or Cloudflare's", network_name(*.0))]

@@ -25,7 +25,6 @@ const LONGEST_ERROR: usize = 300;
 /// Where the email about a suspension stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum MailState {
     /// No attempt has been made yet.
     Queued,

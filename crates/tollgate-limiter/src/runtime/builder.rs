@@ -95,7 +95,7 @@ impl Builder {
 
     /// Opens the state folder and the store, and starts the background work.
     pub(super) fn start(self) -> Result<(Scheduler, Option<StoreDriver>), StartError> {
-        duty::check(&self.policy, &self.duties)?;
+        duty::check(&self.policy, &self.duties).map_err(StartError::Unmet)?;
         let (policy, clock) = (self.policy, self.clock.unwrap_or_else(Clock::system));
         let (is_shared, watcher) = (policy.store().url != StoreUrl::Memory, Watcher::default());
         let (folder, memory, events) = match self.state_dir {

@@ -61,7 +61,7 @@ impl Shared {
     }
 
     pub fn reload(&self, policy: Policy) -> Result<(), StartError> {
-        duty::check(&policy, &self.duties)?;
+        duty::check(&policy, &self.duties).map_err(StartError::Unmet)?;
         if let Some(setting) = self.needing_restart(&policy).next() {
             return Err(StartError::NeedsRestart(setting));
         }

@@ -3,9 +3,7 @@ use std::{
     pin::pin,
     sync::Arc,
     task::{Context, Poll, Wake, Waker},
-    thread::{
-        Thread, {self},
-    },
+    thread::{self, Thread},
     time::Duration,
 };
 

@@ -1,9 +1,7 @@
 //! The file in the state folder that tells commands where an instance listens.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     path::{Path, PathBuf},
 };

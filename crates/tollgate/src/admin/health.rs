@@ -72,7 +72,7 @@ fn mail(limiter: &Limiter) -> ComponentHealth {
         return unused("mail");
     }
     let problem = limiter.suspended_accounts().iter().find_map(|account| {
-        let why = match limiter.mail_state(account)? {
+        let why = match limiter.accounts().mail_state(account)? {
             MailState::Retrying | MailState::Rejected => {
                 account.notice.last_failure.as_ref()?.error.as_deref()?
             }

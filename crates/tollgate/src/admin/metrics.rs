@@ -10,7 +10,7 @@ use prometheus_client::{
 use tollgate_limiter::{Engine, MailState, RuleOutcome, StoreStatus, TableUsage, Timings};
 
 use super::{status::Status, wire::variant_name};
-use crate::{integrations::firewall::LayerReport, telemetry::TrafficEvent};
+use crate::{integrations::firewall::FirewallReport, telemetry::TrafficEvent};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -44,7 +44,7 @@ struct Histogram(Timings);
 
 impl EncodeMetric for Histogram {
     fn encode(&self, mut encoder: MetricEncoder) -> std::fmt::Result {
-        let Timings { counts, total } = &self.0;
+        let Timings { counts, total, .. } = &self.0;
         // The encoder writes the largest number as +Inf.
         let bounds = Timings::BOUNDS.iter().map(|micros| *micros as f64 / 1e6).chain([f64::MAX]);
         let buckets: Vec<_> = bounds.zip(*counts).collect();
@@ -140,7 +140,7 @@ fn traffic(metrics: &mut Metrics, status: &Status) {
         "Client connections that were cut",
         by("reason", &reasons),
     );
-    metrics.gauge("bans", "Networks under a ban", plain(status.limiter.ban_count() as u64));
+    metrics.gauge("bans", "Networks under a ban", plain(status.limiter.ban_list().count() as u64));
     metrics.gauge(
         "connections",
         "Open client connections",
@@ -177,7 +177,7 @@ fn accounts(metrics: &mut Metrics, status: &Status) {
         plain(suspended.len() as u64),
     );
     let states: Vec<_> =
-        suspended.iter().filter_map(|account| limiter.mail_state(account)).collect();
+        suspended.iter().filter_map(|account| limiter.accounts().mail_state(account)).collect();
     let count = |state| states.iter().filter(|own| **own == state).count() as u64;
     metrics.gauge(
         "suspension_emails",
@@ -231,8 +231,8 @@ fn shared_store(metrics: &mut Metrics, store: &StoreStatus) {
     );
 }
 
-fn layers(metrics: &mut Metrics, layers: &[LayerReport]) {
-    let by_layer = |value: fn(&LayerReport) -> u64| {
+fn layers(metrics: &mut Metrics, layers: &[FirewallReport]) {
+    let by_layer = |value: fn(&FirewallReport) -> u64| {
         layers.iter().map(move |layer| labelled("layer", layer.name, value(layer)))
     };
     metrics.gauge(

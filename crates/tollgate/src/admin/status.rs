@@ -17,7 +17,7 @@ use super::{
     trends::{STEP, Trends},
 };
 use crate::{
-    integrations::firewall::Layers,
+    integrations::firewall::Firewalls,
     telemetry::{Counts, Traffic},
 };
 
@@ -25,7 +25,7 @@ pub struct Status {
     pub(super) limiter: Limiter,
     pub(super) counts: Arc<Counts>,
     pub(super) traffic: Arc<Traffic>,
-    pub(super) layers: Arc<Layers>,
+    pub(super) layers: Arc<Firewalls>,
     pub(super) trends: Mutex<Trends>,
     pub(super) pollers: Mutex<Pollers>,
     pub(super) is_draining: AtomicBool,
@@ -51,7 +51,7 @@ impl Status {
         limiter: Limiter,
         counts: Arc<Counts>,
         traffic: Arc<Traffic>,
-        layers: Arc<Layers>,
+        layers: Arc<Firewalls>,
         policy_file: String,
     ) -> Self {
         let started = limiter.clock().unix_now();
@@ -106,7 +106,8 @@ impl Status {
     }
 
     pub(super) fn open_cases(&self) -> usize {
-        let accounts = self.limiter.accounts(None, usize::MAX, |account| !account.cases.is_empty());
+        let accounts =
+            self.limiter.accounts().list(None, usize::MAX, |account| !account.cases.is_empty());
         let cases = accounts.iter().flat_map(|account| &account.cases);
         cases.filter(|case| case.status == CaseStatus::Open).count()
     }

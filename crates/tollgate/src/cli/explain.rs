@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tollgate_core::{
     OwnedRequest, SOME_CLIENT,
-    explain::{Charge, Explanation, ReadingFates, Sample},
+    explain::{Charge, Explanation, InterpretationExplanation, SampleResponse},
 };
 use tollgate_limiter::{Explained, Limiter};
 
@@ -46,14 +46,14 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> anyhow::Result<()> {
-        let request = self.request().unwrap_or_else(|why| wrong_usage("explain", &why));
+        let request = self.request().unwrap_or_else(|why| wrong_usage("explain", &why.to_string()));
         let now = tollgate_limiter::Clock::system().now();
         let limiter = Limiter::rehearsal(self.profiles.load_offline(&self.policy)?, now);
         let explained = limiter.engine().explain(&request.request(), self.user.as_deref());
         if self.json { print_json(&explained) } else { print(&describe(&explained)) }
     }
 
-    fn request(&self) -> Result<OwnedRequest, String> {
+    fn request(&self) -> Result<OwnedRequest, tollgate_core::InvalidValue> {
         let mut request = OwnedRequest::new(&self.method, &self.target)?;
         request.set_peer(&self.peer)?;
         self.headers.iter().try_for_each(|line| request.add_header_line(line))?;
@@ -62,8 +62,9 @@ impl Explain {
     }
 }
 
-fn describe(Explained { explanation, notes }: &Explained) -> String {
-    let Explanation { client, user, readings, charges, outcome, first, refusal, .. } = explanation;
+fn describe(Explained { explanation, notes, .. }: &Explained) -> String {
+    let Explanation { client, user, interpretations, charges, outcome, first, refusal, .. } =
+        explanation;
     let steps = client
         .steps
         .iter()
@@ -75,7 +76,7 @@ fn describe(Explained { explanation, notes }: &Explained) -> String {
         ),
         format!("User: {}", printable(user.as_deref().unwrap_or("none"))),
     ];
-    sections.extend(readings.iter().map(reading));
+    sections.extend(interpretations.iter().map(interpretation));
     if !charges.is_empty() {
         sections.push(section(
             "Charged, all or nothing",
@@ -100,11 +101,13 @@ fn section(title: &str, body: &str) -> String {
     printable(title) + &lines.collect::<String>()
 }
 
-fn reading(ReadingFates { method, path, host, origin, rules }: &ReadingFates) -> String {
-    let unrelated = rules.iter().filter(|fate| !fate.has_path).count();
+fn interpretation(
+    InterpretationExplanation { method, path, host, origin, rules, .. }: &InterpretationExplanation,
+) -> String {
+    let unrelated = rules.iter().filter(|rule| !rule.has_path).count();
     let is_long = unrelated > MOST_UNRELATED;
-    let rows = rules.iter().filter(|fate| fate.has_path || !is_long).map(|fate| {
-        [fate.rule.clone(), if fate.applies { "yes" } else { "no" }.into(), fate.why.clone()]
+    let rows = rules.iter().filter(|rule| rule.has_path || !is_long).map(|rule| {
+        [rule.rule.clone(), if rule.applies { "yes" } else { "no" }.into(), rule.why.clone()]
     });
     let rest = is_long
         .then(|| [format!("{unrelated} others"), "no".into(), "no pattern has this path".into()]);
@@ -119,7 +122,7 @@ fn reading(ReadingFates { method, path, host, origin, rules }: &ReadingFates) ->
     )
 }
 
-fn charge(Charge { rule, key, cost, limits, options }: &Charge) -> [String; 4] {
+fn charge(Charge { rule, key, cost, limits, options, .. }: &Charge) -> [String; 4] {
     let limits = limits
         .iter()
         .map(|(tier, rate)| if tier == rule { rate.clone() } else { format!("{tier} {rate}") });
@@ -127,7 +130,7 @@ fn charge(Charge { rule, key, cost, limits, options }: &Charge) -> [String; 4] {
     [rule.clone(), key.clone(), cost.to_string(), words.join(", ")]
 }
 
-fn sample(Sample { status, headers, body }: &Sample) -> String {
+fn sample(SampleResponse { status, headers, body, .. }: &SampleResponse) -> String {
     let status = status
         .and_then(|code| http::StatusCode::from_u16(code).ok())
         .map(|status| status.to_string());

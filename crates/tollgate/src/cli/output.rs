@@ -1,8 +1,6 @@
 //! Printing for people and for programs.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use serde::Serialize;
 pub use tollgate_core::printable;

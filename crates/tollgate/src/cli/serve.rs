@@ -16,9 +16,7 @@ use tollgate_limiter::PolicyFile;
 use super::{DEFAULT_POLICY, ProfileArgs, wrong_usage};
 use crate::{
     config::{Listen, Overrides},
-    server::{
-        Source, {self},
-    },
+    server::{self, Source},
     telemetry::logging::LogArgs,
 };
 

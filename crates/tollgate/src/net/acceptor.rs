@@ -11,9 +11,7 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::{
-    sync::mpsc::{
-        UnboundedSender, {self},
-    },
+    sync::mpsc::{self, UnboundedSender},
     task::JoinSet,
     time::Instant,
 };

@@ -1,12 +1,8 @@
 //! A file that a replay writes, which keeps what it held until the replay has succeeded.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        BufWriter, Read, Seek, Write, {self},
-    },
+    fs::{self, File},
+    io::{self, BufWriter, Read, Seek, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };

@@ -1,8 +1,6 @@
 //! The lines of a log, however it was compressed or saved, in bounded memory.
 
-use std::io::{
-    BufRead, BufReader, Cursor, Read, {self},
-};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;

@@ -5,9 +5,7 @@ use std::borrow::Cow;
 use bytes::{Bytes, BytesMut};
 use http::{
     HeaderName, HeaderValue, Method, StatusCode,
-    header::{
-        ACCESS_CONTROL_REQUEST_METHOD, HOST, ORIGIN, {self},
-    },
+    header::{self, ACCESS_CONTROL_REQUEST_METHOD, HOST, ORIGIN},
     uri::PathAndQuery,
 };
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};

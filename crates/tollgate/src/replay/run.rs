@@ -14,8 +14,8 @@ use tollgate_core::{
 use tollgate_limiter::{Caller, IpNet, Limiter, network_name};
 
 use super::{
-    report::date,
-    tally::{Attempt, Fate, Refusals, RuleTally, Timeline, shown},
+    figures::date,
+    tally::{Attempt, Disposition, Refusals, RuleTally, Timeline, shown},
 };
 use crate::local_engine::{Admission, LocalEngine};
 
@@ -45,9 +45,9 @@ pub struct OpenedCase {
     pub at: String,
 }
 
-pub struct Outcome {
+pub struct ReplayedRequest {
     pub client: Client,
-    pub fate: Fate,
+    pub disposition: Disposition,
     /// The rule that refused it.
     pub rule: Option<usize>,
 }
@@ -104,15 +104,15 @@ impl Run {
         user: Option<&UserId>,
         status: Option<StatusCode>,
         now: Millis,
-    ) -> Outcome {
+    ) -> ReplayedRequest {
         self.pass_time(now);
         let mut admission = Admission::new(self.engine.clone(), request);
         let (client, caller) = (*admission.client(), user.cloned().map(Caller::user));
         let decided =
             pin!(admission.decide(request, &mut { request.body }, caller.as_ref().into()))
                 .now_or_never();
-        let (fate, rule) = match decided.expect(NEVER_WAITS) {
-            Err(_) => (Fate::BadRequest, None),
+        let (disposition, rule) = match decided.expect(NEVER_WAITS) {
+            Err(_) => (Disposition::BadRequest, None),
             Ok(()) if admission.ban().is_some() || admission.is_suspended() => {
                 let policy = self.engine.policy();
                 let user = admission.matched().user.as_ref().or(user).cloned();
@@ -127,14 +127,21 @@ impl Run {
                 if let Some(banned) = network.and_then(|network| self.bans.get_mut(&network)) {
                     banned.refused += 1;
                 }
-                (if admission.is_suspended() { Fate::Suspension } else { Fate::Ban }, None)
+                (
+                    if admission.is_suspended() {
+                        Disposition::Suspension
+                    } else {
+                        Disposition::Ban
+                    },
+                    None,
+                )
             }
             Ok(()) => self.conclude(&mut admission, request, status, now),
         };
         self.requests += 1;
-        self.refusals.add(fate);
-        self.timeline.add(fate, now);
-        Outcome { client, fate, rule }
+        self.refusals.add(disposition);
+        self.timeline.add(disposition, now);
+        ReplayedRequest { client, disposition, rule }
     }
 
     #[inline]
@@ -144,7 +151,7 @@ impl Run {
         request: &Request,
         status: Option<StatusCode>,
         now: Millis,
-    ) -> (Fate, Option<usize>) {
+    ) -> (Disposition, Option<usize>) {
         if let Some(status) = status.filter(|_| admission.awaits_response()) {
             admission.settle(status, &self.no_headers).now_or_never().expect(NEVER_WAITS);
         }
@@ -159,10 +166,10 @@ impl Run {
             self.note_uncounted(request, &matched.client);
         }
         if !admission.is_refused() {
-            return (Fate::Allowed, None);
+            return (Disposition::Allowed, None);
         }
         self.note_ban(admission, now);
-        (Fate::Limit, admission.named().map(|(check, _)| check.rule))
+        (Disposition::Limit, admission.named().map(|(check, _)| check.rule))
     }
 
     fn note_uncounted(&mut self, request: &Request, client: &Client) {

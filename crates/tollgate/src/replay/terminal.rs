@@ -4,9 +4,7 @@ use tollgate_core::printable;
 
 use super::{
     Report,
-    tables::{
-        Sheet, {self},
-    },
+    tables::{self, Sheet},
 };
 use crate::text::table;
 

@@ -24,11 +24,7 @@ use self::{
     workers::Workers,
 };
 use crate::{
-    admin::{
-        Status, access,
-        address_file::AdminAddressFile,
-        {self},
-    },
+    admin::{self, Status, access, address_file::AdminAddressFile},
     config::Config,
     integrations::{
         firewall::{Firewalls, RefusalLog},

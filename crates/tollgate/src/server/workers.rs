@@ -2,9 +2,7 @@
 
 use std::{io, num::NonZeroUsize, sync::Arc, thread, time::Duration};
 
-use tokio::sync::mpsc::{
-    UnboundedSender, {self},
-};
+use tokio::sync::mpsc::{self, UnboundedSender};
 use tollgate_limiter::{Engine, Limiter, StoreDriver};
 
 use super::{

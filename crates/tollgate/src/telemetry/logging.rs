@@ -1,9 +1,7 @@
 //! Logs on standard error, written by a thread of their own so that a slow reader holds up no request.
 
 use std::{
-    io::{
-        IsTerminal, {self},
-    },
+    io::{self, IsTerminal},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 

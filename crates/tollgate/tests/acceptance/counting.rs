@@ -3,9 +3,7 @@
 use std::{
     net::Ipv4Addr,
     sync::Barrier,
-    thread::{
-        sleep, {self},
-    },
+    thread::{self, sleep},
     time::{Duration, Instant},
 };
 

@@ -88,7 +88,10 @@ fn a_waiting_post_outlives_a_kill_and_a_delivered_one_is_not_repeated() {
     let policy = Policy::parse("test", "[[rule]]\nname = 'a'\nlimit = '1/s'", &()).unwrap();
     let limiter = Limiter::builder(policy).state_dir(site.launch.path("tollgate-state"));
     let limiter = limiter.build().unwrap();
-    assert_eq!((limiter.cases(|_| true).len(), limiter.unposted_cases().unwrap().len()), (1, 0));
+    assert_eq!(
+        (limiter.cases().list(usize::MAX, |_| true).len(), limiter.unposted_cases().unwrap().len()),
+        (1, 0)
+    );
 }
 
 #[test]

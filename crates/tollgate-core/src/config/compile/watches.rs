@@ -18,9 +18,7 @@ use crate::{
     routing::Pattern,
     rules::Mode,
     time::{DAY, HOUR, MINUTE},
-    watch::{
-        Measure, WatchMetric, Watches, Webhook, {self},
-    },
+    watch::{self, Measure, WatchMetric, Watches, Webhook},
 };
 
 const MOST_WATCHES: usize = 16;

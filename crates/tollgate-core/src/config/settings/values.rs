@@ -4,11 +4,7 @@ use std::{fmt, marker::PhantomData, str::FromStr};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{
-        IntoDeserializer, MapAccess, SeqAccess, Visitor,
-        value::SeqAccessDeserializer,
-        {self},
-    },
+    de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor, value::SeqAccessDeserializer},
 };
 
 use crate::{InvalidValue, algorithms::Rate, identity::Network, text::deserialize_from_str};

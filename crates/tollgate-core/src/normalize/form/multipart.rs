@@ -3,9 +3,7 @@
 //! A standard parser will not do, because the question is what PHP's lenient one can be made to
 //! see. So every boundary starts a part, even in mid-line or after the closing one.
 
-use memchr::memmem::{
-    Finder, {self},
-};
+use memchr::memmem::{self, Finder};
 
 use super::part_headers::may_name;
 use crate::{

@@ -5,9 +5,7 @@ use http::Method;
 use crate::{
     BadRequest, Request,
     identity::Client,
-    normalize::{
-        BodyUse, Framework, VALUE_MARGIN, {self},
-    },
+    normalize::{self, BodyUse, Framework, VALUE_MARGIN},
     routing::{Pattern, Routes},
     rules::{
         KeyPart, RuleSet,

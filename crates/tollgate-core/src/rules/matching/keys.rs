@@ -9,11 +9,9 @@ use crate::{
     BadRequest, Request,
     identity::Key,
     normalize::{
-        Framework, Interpretation,
-        fields::{
-            Fields, Found, {self},
-        },
-        params, push_distinct, {self},
+        self, Framework, Interpretation,
+        fields::{self, Fields, Found},
+        params, push_distinct,
     },
     routing::{Pattern, segments},
     rules::{KeyPart, RuleMatch, RuleSet},

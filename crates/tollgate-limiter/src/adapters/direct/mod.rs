@@ -63,7 +63,7 @@ impl RuleHandle {
         let quoted = |rate: &str| rate.parse().map(|rate: Rate| format!("'{rate}'"));
         let rates: Result<Vec<_>, _> =
             rates.into_iter().map(|rate| quoted(rate.as_ref())).collect();
-        let rates = rates.map_err(|why| PolicyError::new(NAME, &why))?.join(", ");
+        let rates = rates.map_err(|why| PolicyError::new(NAME, &why.to_string()))?.join(", ");
         let text = format!("[[rule]]\nname = '{NAME}'\nlimit = [{rates}]");
         let policy =
             Policy::parse(NAME, &text, &()).map_err(|why| PolicyError::new(NAME, &why.message))?;

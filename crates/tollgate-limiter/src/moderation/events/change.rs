@@ -8,7 +8,6 @@ use tollgate_core::{algorithms::Rate, time::Millis};
 /// One thing that was done to an account.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "change", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Change {
     /// Sets or clears details.
     Describe(Details),
@@ -58,7 +57,6 @@ pub enum Change {
 
 /// In a change, `None` leaves a detail as it is, and an empty text or a 0 clears it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Details {
     /// The technical contact's email address.
     pub contact: Option<String>,
@@ -72,7 +70,6 @@ pub struct Details {
 
 /// What a watch saw when it opened a case.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Evidence {
     /// One sentence for the reviewer.
     pub summary: String,

@@ -49,7 +49,6 @@ enum Version {
 /// What an [`Event`] does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum EventKind {
     /// Bans a network.
     Ban {
@@ -103,7 +102,6 @@ pub enum EventKind {
 /// Whose counters to look at.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ClientId {
     /// An address, which stands for its whole IPv6 prefix.
     Address(std::net::IpAddr),

@@ -202,7 +202,7 @@ impl Moderation {
         let duration = settings.duration_after(offences(self.bans.history(network, now)));
         let until = now + duration.0;
         // With one duration, an offence changes nothing.
-        let escalates = settings.duration.get_ref().0.len() > 1;
+        let escalates = settings.escalates();
         let offence_until = Some(until + if escalates { settings.forget_after.0 } else { 0 });
         let kind = EventKind::Ban { network, until, offence_until };
         let events = vec![Arc::new(Event::new(

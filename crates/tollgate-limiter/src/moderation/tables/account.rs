@@ -68,7 +68,6 @@ pub struct Case {
 /// Where the review of a case stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum CaseStatus {
     /// Nobody has decided yet.
     Open,

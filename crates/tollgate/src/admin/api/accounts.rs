@@ -88,7 +88,7 @@ async fn list(
     Query(AccountsQuery { suspended, cursor, limit }): Query<AccountsQuery>,
 ) -> Result<Json<Accounts>, Problem> {
     let (size, after) = (page_size(limit)?, cursor.map(|cursor| cursor.0));
-    let mut page = limiter.accounts(after.as_deref(), size + 1, |account| {
+    let mut page = limiter.accounts().list(after.as_deref(), size + 1, |account| {
         suspended.is_none_or(|wanted| wanted == account.suspension.is_some())
     });
     let next_cursor = cut_to_page(&mut page, size).map(|last| NextCursor(last.id.clone()));
@@ -97,7 +97,7 @@ async fn list(
 }
 
 async fn show(State(limiter): State<Limiter>, AccountId { id }: AccountId) -> Json<AccountView> {
-    let account = limiter.account(&id).unwrap_or_else(|| Account::new(&id).into());
+    let account = limiter.accounts().get(&id).unwrap_or_else(|| Account::new(&id).into());
     Json(AccountView::of(&account, &limiter))
 }
 
@@ -132,8 +132,10 @@ async fn set(
         limits: request.limits.into_iter().flatten().collect(),
         lasting: request.duration,
     };
-    change(limiter, move |limiter| limiter.set_account(&id, update, attribution(&by, &reason)))
-        .await
+    change(limiter, move |limiter| {
+        limiter.accounts().update(&id, update, attribution(&by, &reason))
+    })
+    .await
 }
 
 async fn suspend(
@@ -141,7 +143,7 @@ async fn suspend(
     AccountId { id }: AccountId,
     body: AuthorAndReason,
 ) -> AccountResponse {
-    change(limiter, move |limiter| limiter.suspend(&id, body.attribution())).await
+    change(limiter, move |limiter| limiter.accounts().suspend(&id, body.attribution())).await
 }
 
 async fn reinstate(
@@ -149,7 +151,7 @@ async fn reinstate(
     AccountId { id }: AccountId,
     body: AuthorAndReason,
 ) -> AccountResponse {
-    change(limiter, move |limiter| limiter.reinstate(&id, body.attribution())).await
+    change(limiter, move |limiter| limiter.accounts().reinstate(&id, body.attribution())).await
 }
 
 async fn change(

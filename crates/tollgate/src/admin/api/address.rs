@@ -27,8 +27,8 @@ impl AddressOrRange {
     /// A ban that covers all of it.
     pub fn covering_ban(&self, limiter: &Limiter) -> Option<Ban> {
         match self.address {
-            Some(address) => limiter.ban_on(address),
-            None => limiter.ban_on_network(self.network),
+            Some(address) => limiter.ban_list().covering(address),
+            None => limiter.ban_list().covering_network(self.network),
         }
     }
 

@@ -200,7 +200,7 @@ async fn add(
     blocking(move || {
         let networks = request.networks(limiter.engine().policy().clients())?;
         let attribution = attribution(&request.by, &request.reason);
-        let bans = limiter.ban(&networks, request.duration, attribution)?;
+        let bans = limiter.ban_list().add(&networks, request.duration, attribution)?;
         Ok(Created(answer(&limiter, bans, None)))
     })
     .await
@@ -218,7 +218,7 @@ async fn lift(
 ) -> Result<Json<Lifted>, Problem> {
     let named = AddressOrRange::read(&address, limiter.engine().policy().clients())?;
     blocking(move || {
-        let result = limiter.lift(named.network, query.attribution());
+        let result = limiter.ban_list().lift(named.network, query.attribution());
         let (name, other) = (network_text(named.network), named.covering_ban(&limiter));
         match (result, other.map(BanView::from)) {
             (Ok(()), other) => Ok(Json(Lifted { lifted: name, still_covered_by: other })),

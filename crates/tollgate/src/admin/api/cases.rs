@@ -67,7 +67,7 @@ async fn list(
 ) -> Result<Json<Cases>, Problem> {
     let size = page_size(limit)?;
     let last = cursor.map(Cursor::read_timed::<String>).transpose()?;
-    let mut page = limiter.newest_cases(size + 1, |case| {
+    let mut page = limiter.cases().list(size + 1, |case| {
         status.is_none_or(|status| status == case.status)
             && account.as_ref().is_none_or(|account| *account == case.account)
             && last.as_ref().is_none_or(|(at, id)| (case.opened_at, &case.id) < (*at, id))
@@ -78,7 +78,7 @@ async fn list(
 }
 
 async fn show(State(limiter): State<Limiter>, Path(path): Path<CasePath>) -> CaseResponse {
-    Ok(Json(limiter.case(&path.id)?.into()))
+    Ok(Json(limiter.cases().get(&path.id)?.into()))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,7 +96,7 @@ async fn add_note(
 ) -> CaseResponse {
     blocking(move || {
         let note = Attribution { reason: &text, ..attribution(&by, &None) };
-        Ok(Json(limiter.add_note(&id, note)?.into()))
+        Ok(Json(limiter.cases().add_note(&id, note)?.into()))
     })
     .await
 }
@@ -106,5 +106,5 @@ async fn dismiss(
     Path(CasePath { id }): Path<CasePath>,
     body: AuthorAndReason,
 ) -> CaseResponse {
-    blocking(move || Ok(Json(limiter.dismiss(&id, body.attribution())?.into()))).await
+    blocking(move || Ok(Json(limiter.cases().dismiss(&id, body.attribution())?.into()))).await
 }

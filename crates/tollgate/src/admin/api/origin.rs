@@ -82,8 +82,9 @@ async fn replace_tiers(
     let rates = tiers.into_iter().map(|(tier, rate)| rate.parse(&tier).map(|rate| (tier, rate)));
     let rates = rates.collect::<Result<_, _>>()?;
     blocking(move || {
-        limiter.set_site_tiers(rates, ORIGIN)?;
-        let tiers = limiter.site_tiers().into_iter().map(|(name, rate)| (name, rate.into()));
+        limiter.quotas().set_site_tiers(rates, ORIGIN)?;
+        let tiers =
+            limiter.quotas().site_tiers().into_iter().map(|(name, rate)| (name, rate.into()));
         Ok(Json(OriginTiers { tiers: tiers.collect() }))
     })
     .await
@@ -106,9 +107,10 @@ async fn suspended(
     Query(query): Query<SuspendedQuery>,
 ) -> Json<SuspendedUsers> {
     let suspended = match query.user {
-        Some(user) => Vec::from_iter(limiter.is_suspended(&user).then_some(user)),
+        Some(user) => Vec::from_iter(limiter.accounts().is_suspended(&user).then_some(user)),
         None => {
-            let all = move || limiter.accounts(None, usize::MAX, |one| one.suspension.is_some());
+            let all =
+                move || limiter.accounts().list(None, usize::MAX, |one| one.suspension.is_some());
             blocking(all).await.iter().map(|account| account.id.to_string()).collect()
         }
     };

@@ -147,7 +147,7 @@ fn overview(status: &Status, period: Millis) -> Overview {
         estimated: is_estimated,
         health: health::of(status),
         counts: OverviewCounts {
-            bans: limiter.ban_count(),
+            bans: limiter.ban_list().count(),
             open_cases: status.open_cases(),
             suspended_accounts: limiter.suspended_accounts().len(),
             clients: clients.sum(),

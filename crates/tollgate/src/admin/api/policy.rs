@@ -114,7 +114,7 @@ async fn show(Extension(status): Extension<Arc<Status>>) -> Json<PolicyView> {
             loaded_at: rfc_3339(reloads.loaded_at),
             last_reload: reloads.last_reload.map(last_reload),
             warnings: strings(policy.warnings()),
-            site_tiers: status.limiter.site_tiers(),
+            site_tiers: status.limiter.quotas().site_tiers(),
             rules: (0..policy.rules().len()).map(|index| rule(&engine, index)).collect(),
             watches: policy.watches().all().iter().map(watch).collect(),
         })
@@ -152,7 +152,7 @@ fn rule(engine: &Engine, index: usize) -> RuleView {
 }
 
 fn watch(watch: &Watch) -> WatchView {
-    let kind = watch.gauges.first().map(|gauge| match gauge.measure {
+    let kind = watch.metrics.first().map(|metric| match metric.measure {
         Measure::Requests { .. } => WatchKindName::Volume,
         Measure::Ids | Measure::Pages { .. } => WatchKindName::Walk,
         Measure::ReadsAfterLogin { .. } => WatchKindName::Sensitive,

@@ -91,7 +91,7 @@ async fn reset(
     };
     // A task of its own, so that a caller who hangs up cannot leave it half done.
     let resetter = limiter.clone();
-    tokio::spawn(async move { resetter.reset(subject, attribution(&by, &reason)).await })
+    tokio::spawn(async move { resetter.quotas().reset(subject, attribution(&by, &reason)).await })
         .await
         .expect("a reset does not panic")?;
     Ok(report(&limiter, client).await)
@@ -135,20 +135,21 @@ async fn raise(
     };
     let (RaiseRequest { limits, duration, reason, by }, raiser) = (body?.0, limiter.clone());
     let limits = limits.into_iter().collect();
-    blocking(move || raiser.raise(address, limits, duration, attribution(&by, &reason))).await?;
+    blocking(move || raiser.quotas().raise(address, limits, duration, attribution(&by, &reason)))
+        .await?;
     Ok(report(&limiter, ClientId::Address(address)).await)
 }
 
 async fn report(limiter: &Limiter, client: ClientId) -> Json<UsageView> {
-    let usage = limiter.usage(&client).await;
+    let usage = limiter.quotas().usage(&client).await;
     let account = match &client {
-        ClientId::User(id) => limiter.account(id),
+        ClientId::User(id) => limiter.accounts().get(id),
         ClientId::Address(_) => None,
     };
     let (client, kind, ban) = match client {
         ClientId::Address(address) => {
             let network = limiter.engine().policy().clients().network(address);
-            (network_text(network), ClientKind::Address, limiter.ban_on(address))
+            (network_text(network), ClientKind::Address, limiter.ban_list().covering(address))
         }
         ClientId::User(id) => (id, ClientKind::User, None),
     };

@@ -93,7 +93,7 @@ impl AccountView {
 
 impl SuspensionView {
     pub fn of(account: &limiter::Account, limiter: &Limiter) -> Option<Self> {
-        let (state, notice) = (limiter.mail_state(account)?, &account.notice);
+        let (state, notice) = (limiter.accounts().mail_state(account)?, &account.notice);
         let contact = &account.details.contact;
         let delivery = notice.delivery(contact.as_deref());
         let problem = match crate::integrations::mail::obstacle(state) {

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tollgate_limiter::{self as limiter, Action, Change, Details};
+use tollgate_limiter::{self as limiter, Change, Details, EventKind};
 
 use super::values::{NextCursor, Rfc3339, network_text, rfc_3339};
 
@@ -11,7 +11,7 @@ use super::values::{NextCursor, Rfc3339, network_text, rfc_3339};
 pub struct EventView {
     pub id: String,
     pub at: Rfc3339,
-    pub action: EventKind,
+    pub action: AuditAction,
     pub subject: String,
     /// What changed, for people. It may be empty.
     pub detail: String,
@@ -22,7 +22,7 @@ pub struct EventView {
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum EventKind {
+pub enum AuditAction {
     Ban,
     Lift,
     Reset,
@@ -47,30 +47,32 @@ pub struct Events {
 
 impl From<limiter::Event> for EventView {
     fn from(event: limiter::Event) -> Self {
-        let (action, detail) = match &event.action {
-            Action::Ban { .. } => (EventKind::Ban, String::new()),
-            Action::Lift { .. } => (EventKind::Lift, String::new()),
-            Action::Reset { .. } => (EventKind::Reset, String::new()),
-            Action::Raise { tier, rate: Some(rate), .. } => {
-                (EventKind::Limit, format!("{tier}={rate}"))
+        let (action, detail) = match &event.kind {
+            EventKind::Ban { .. } => (AuditAction::Ban, String::new()),
+            EventKind::Lift { .. } => (AuditAction::Lift, String::new()),
+            EventKind::Reset { .. } => (AuditAction::Reset, String::new()),
+            EventKind::Raise { tier, rate: Some(rate), .. } => {
+                (AuditAction::Limit, format!("{tier}={rate}"))
             }
-            Action::Raise { tier, rate: None, .. } => (EventKind::RemoveLimit, tier.clone()),
-            Action::Account { change, .. } => describe(change, event.short_id()),
-            Action::Tiers { tiers } if tiers.is_empty() => {
-                (EventKind::Tiers, "the policy's".to_owned())
+            EventKind::Raise { tier, rate: None, .. } => (AuditAction::RemoveLimit, tier.clone()),
+            EventKind::Account { change, .. } => describe(change, event.short_id()),
+            EventKind::Tiers { tiers } if tiers.is_empty() => {
+                (AuditAction::Tiers, "the policy's".to_owned())
             }
-            Action::Tiers { tiers } => {
+            EventKind::Tiers { tiers } => {
                 let rates = tiers.iter().map(|(tier, rate)| format!("{tier}={rate}"));
-                (EventKind::Tiers, rates.collect::<Vec<_>>().join(", "))
+                (AuditAction::Tiers, rates.collect::<Vec<_>>().join(", "))
             }
         };
-        let (subject, until) = match event.action {
-            Action::Ban { network, until, .. } => (network_text(network), Some(until)),
-            Action::Lift { network, .. } => (network_text(network), None),
-            Action::Raise { network, rate, until, .. } => {
+        let (subject, until) = match event.kind {
+            EventKind::Ban { network, until, .. } => (network_text(network), Some(until)),
+            EventKind::Lift { network, .. } => (network_text(network), None),
+            EventKind::Raise { network, rate, until, .. } => {
                 (network_text(network), rate.map(|_| until))
             }
-            Action::Account { change: Change::Limit { until, .. }, .. } => (event.subject(), until),
+            EventKind::Account { change: Change::Limit { until, .. }, .. } => {
+                (event.subject(), until)
+            }
             _ => (event.subject(), None),
         };
         Self {
@@ -86,23 +88,23 @@ impl From<limiter::Event> for EventView {
     }
 }
 
-fn describe(change: &Change, short_id: &str) -> (EventKind, String) {
+fn describe(change: &Change, short_id: &str) -> (AuditAction, String) {
     match change {
-        Change::Describe(details) => (EventKind::Describe, describe_details(details)),
+        Change::Describe(details) => (AuditAction::Describe, describe_details(details)),
         Change::Limit { tier, rate: Some(rate), .. } => {
-            (EventKind::Limit, format!("{tier}={rate}"))
+            (AuditAction::Limit, format!("{tier}={rate}"))
         }
-        Change::Limit { tier, rate: None, .. } => (EventKind::RemoveLimit, tier.clone()),
-        Change::Suspend => (EventKind::Suspend, String::new()),
-        Change::Reinstate => (EventKind::Reinstate, String::new()),
+        Change::Limit { tier, rate: None, .. } => (AuditAction::RemoveLimit, tier.clone()),
+        Change::Suspend => (AuditAction::Suspend, String::new()),
+        Change::Reinstate => (AuditAction::Reinstate, String::new()),
         Change::Open { watch, evidence } => {
-            (EventKind::OpenCase, format!("case {short_id}, {watch}: {}", evidence.summary))
+            (AuditAction::OpenCase, format!("case {short_id}, {watch}: {}", evidence.summary))
         }
-        Change::Note { case } => (EventKind::Note, format!("case {case}")),
-        Change::Dismiss { case } => (EventKind::Dismiss, format!("case {case}")),
-        Change::Mail { to, error: None, .. } => (EventKind::MailSent, format!("to {to}")),
+        Change::Note { case } => (AuditAction::Note, format!("case {case}")),
+        Change::Dismiss { case } => (AuditAction::Dismiss, format!("case {case}")),
+        Change::Mail { to, error: None, .. } => (AuditAction::MailSent, format!("to {to}")),
         Change::Mail { to, error: Some(why), .. } => {
-            (EventKind::MailFailed, format!("to {to}: {why}"))
+            (AuditAction::MailFailed, format!("to {to}: {why}"))
         }
     }
 }

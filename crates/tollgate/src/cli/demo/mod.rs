@@ -18,9 +18,7 @@ use super::DEFAULT_POLICY;
 use crate::{
     admin::access,
     config::{Listen, Overrides},
-    server::{
-        Source, {self},
-    },
+    server::{self, Source},
     telemetry::logging::LogArgs,
 };
 

@@ -5,9 +5,7 @@
 
 use std::{
     net::SocketAddr,
-    thread::{
-        sleep, {self},
-    },
+    thread::{self, sleep},
     time::Duration,
 };
 

@@ -8,9 +8,7 @@ use clap::Args;
 use super::client::AdminClient;
 use crate::{
     admin::{
-        access::{
-            TOKEN_FILE, TOKEN_VARIABLE, {self},
-        },
+        access::{self, TOKEN_FILE, TOKEN_VARIABLE},
         address_file::{AdminAddressFile, connectable},
     },
     config::{Listen, Upstream},

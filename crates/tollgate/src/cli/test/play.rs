@@ -8,7 +8,7 @@ use http::{HeaderMap, Response, StatusCode};
 use tollgate_core::{BadRequest, OwnedRequest, Policy, config::scenarios::Step, time::Millis};
 use tollgate_limiter::{Admission, Caller, Limiter};
 
-use super::compare::{Answer, Failure, Seen, compare};
+use super::compare::{Failure, StepResponse, StepResult, compare};
 
 /// 2026-01-01T00:00:00Z. A fixed start gives the same headers and bodies on every run.
 const START: Millis = 1_767_225_600_000;
@@ -25,7 +25,7 @@ pub fn failures(policy: &Policy, steps: &[(usize, Step)]) -> Vec<Failure> {
                 line: *line,
                 what: "send".into(),
                 expected: "a request".into(),
-                actual: why,
+                actual: why.to_string(),
             }]
         }
     };
@@ -51,7 +51,7 @@ fn at_once<T>(work: impl Future<Output = T>) -> T {
 
 impl Player {
     /// `None` if the step only waits.
-    fn play(&mut self, step: &Step) -> Result<Option<Seen>, String> {
+    fn play(&mut self, step: &Step) -> Result<Option<StepResult>, tollgate_core::InvalidValue> {
         let (mut in_flight, mut passed, mut last) = (Vec::new(), 0, None);
         let clock = self.limiter.clock().clone();
         step.wait.iter().for_each(|wait| clock.advance(wait.duration()));
@@ -69,7 +69,7 @@ impl Player {
             }
             self.cases.extend(self.limiter.run_watches().into_iter().map(|case| case.watch));
         }
-        Ok(last.map(|(address, last)| Seen {
+        Ok(last.map(|(address, last)| StepResult {
             passed,
             refused: step.times() - passed,
             last,
@@ -87,7 +87,7 @@ impl Player {
 }
 
 impl InFlight {
-    fn answer(self, status: StatusCode) -> Answer {
+    fn answer(self, status: StatusCode) -> StepResponse {
         let Self { request, mut admission, decided } = self;
         let path = request.uri.path();
         at_once(admission.settle(status, &HeaderMap::new()));
@@ -105,6 +105,6 @@ impl InFlight {
         let named = admission.named().map(|(check, standing)| {
             (rules[check.rule].tier(check, standing).0.to_owned(), standing.remaining)
         });
-        Answer { passed: decided.is_ok() && !admission.is_refused(), response, named }
+        StepResponse { passed: decided.is_ok() && !admission.is_refused(), response, named }
     }
 }

@@ -2,9 +2,7 @@
 
 use http::{
     HeaderMap, HeaderName, HeaderValue,
-    header::{
-        Entry, {self},
-    },
+    header::{self, Entry},
     request::Parts,
 };
 use tollgate_core::{

@@ -58,7 +58,7 @@ impl Mailer {
 
     async fn run(self: Arc<Self>) {
         let limiter = &self.limiter;
-        let (mut accounts, mut policies) = (limiter.account_changes(), limiter.engine_changes());
+        let (mut accounts, mut policies) = (limiter.accounts().changes(), limiter.engine_changes());
         // A start or a reload may have mended the settings, so neither waits for a retry's turn.
         let (mut states, mut has_new_settings) = (HashMap::new(), true);
         loop {
@@ -87,7 +87,7 @@ impl Mailer {
         let before = std::mem::take(states);
         let mut queue = self.limiter.suspended_accounts();
         queue.retain(|account| {
-            let Some(state) = self.limiter.mail_state(account) else { return false };
+            let Some(state) = self.limiter.accounts().mail_state(account) else { return false };
             if let Some(why) = obstacle(state).filter(|_| before.get(&account.id) != Some(&state)) {
                 warn!(account = ?account.id, "no email announces this suspension: {why}");
             }

@@ -8,9 +8,9 @@ use lettre::{
         header::{ContentType, HeaderName, HeaderValue},
     },
     transport::smtp::{
+        self,
         authentication::Credentials,
         client::{Certificate, Tls, TlsParameters},
-        {self},
     },
 };
 use tollgate_core::{

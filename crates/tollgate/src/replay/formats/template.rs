@@ -8,9 +8,7 @@ use tollgate_core::{InvalidValue, redact::closing_quote};
 use super::{
     Entry, Format, Skip, Text, User,
     fields::{given, request_line, status, unescaped},
-    time::{
-        LOCAL_LENGTH, LocalTimes, {self},
-    },
+    time::{self, LOCAL_LENGTH, LocalTimes},
 };
 
 #[derive(Clone, Debug)]

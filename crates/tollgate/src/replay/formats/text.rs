@@ -6,9 +6,7 @@ use tollgate_core::identity::parse_address;
 use super::{
     Entry, Format, Skip, User,
     fields::{Fields, given, request_line, split_word, status, unescaped},
-    time::{
-        LOCAL_LENGTH, LocalTimes, {self},
-    },
+    time::{self, LOCAL_LENGTH, LocalTimes},
 };
 
 /// `[HOST] ADDRESS - USER [TIME] "REQUEST" STATUS BYTES ["REFERER" "AGENT"] [FORWARDED-FOR]`

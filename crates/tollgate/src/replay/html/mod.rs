@@ -5,9 +5,7 @@ mod charts;
 use super::{
     Report,
     peaks::PeakDistribution,
-    tables::{
-        Sheet, {self},
-    },
+    tables::{self, Sheet},
 };
 
 /// Tells a report from any other page.

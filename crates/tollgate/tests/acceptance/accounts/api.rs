@@ -55,7 +55,7 @@ fn a_wrong_change_is_refused_whole() {
 fn details_a_suspension_and_the_audit_trail_are_shown() {
     let site = with_history("", |limiter| {
         let tiers = [("read_day".to_owned(), "2000/d".parse().unwrap())];
-        limiter.set_site_tiers(tiers.into(), SOMEONE).unwrap();
+        limiter.quotas().set_site_tiers(tiers.into(), SOMEONE).unwrap();
     });
     let run = |line: &str| site.printed(&Vec::from_iter(line.split(' ')));
     run("account set ada --contact ada@example.org --language FR --use sync --peak 500");

@@ -15,8 +15,8 @@ fn site_with_cases() -> Site {
                 samples: vec!["GET /cv/7?\u{1b}[2J".to_owned()],
                 ..Evidence::default()
             };
-            assert!(limiter.open_case(account, watch, evidence.clone()).unwrap().is_some());
-            assert!(limiter.open_case(account, watch, evidence).unwrap().is_none());
+            assert!(limiter.cases().open(account, watch, evidence.clone()).unwrap().is_some());
+            assert!(limiter.cases().open(account, watch, evidence).unwrap().is_none());
         }
     })
 }

@@ -42,7 +42,7 @@ fn an_own_limit_ends_at_its_time() {
         for (id, lasting) in [("ada", Some(Period(1000))), ("bob", None)] {
             let limits = vec![("read_hour".to_owned(), "150/h".parse().ok())];
             let update = AccountUpdate { limits, lasting, ..AccountUpdate::default() };
-            limiter.set_account(id, update, SOMEONE).unwrap();
+            limiter.accounts().update(id, update, SOMEONE).unwrap();
         }
     });
     assert_eq!(["ada", "bob"].map(|id| site.send(&by_user(id)).quota().0), [100, 150]);

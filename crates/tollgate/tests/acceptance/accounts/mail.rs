@@ -121,8 +121,8 @@ fn an_old_suspension_is_announced_only_if_its_contact_is_set_again() {
     let site = with_history(&server.table(), |limiter| {
         let details = Details { contact: Some("ada@example.org".to_owned()), ..Details::default() };
         let update = AccountUpdate { details, ..AccountUpdate::default() };
-        limiter.set_account("ada", update, SOMEONE).unwrap();
-        limiter.suspend("ada", SOMEONE).unwrap();
+        limiter.accounts().update("ada", update, SOMEONE).unwrap();
+        limiter.accounts().suspend("ada", SOMEONE).unwrap();
     });
     send_a_last_one(&site);
     await_mail(&site, "ada", "expired");

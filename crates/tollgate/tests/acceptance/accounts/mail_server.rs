@@ -2,9 +2,7 @@
 
 use std::{
     fs,
-    io::{
-        BufRead, BufReader, Write, {self},
-    },
+    io::{self, BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
     path::PathBuf,
     process::Command,

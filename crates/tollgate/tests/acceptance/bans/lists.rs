@@ -1,9 +1,7 @@
 //! `tollgate ban add --file`.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     net::Ipv4Addr,
 };
 

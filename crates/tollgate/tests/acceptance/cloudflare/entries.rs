@@ -19,7 +19,7 @@ fn a_lifted_ban_is_removed() {
     let mut site = start_with_bans(&policy(&api, "", ""), &["203.0.113.7/32 2001:db8::/56"]);
     api.await_entries(&["203.0.113.7", "2001:db8::/56"]);
     site.stop();
-    open_state(&site.launch).lift("203.0.113.7/32".parse().unwrap(), TESTER).unwrap();
+    open_state(&site.launch).ban_list().lift("203.0.113.7/32".parse().unwrap(), TESTER).unwrap();
     site.start_again();
     api.await_entries(&["2001:db8::/56"]);
 }

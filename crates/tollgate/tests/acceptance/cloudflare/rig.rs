@@ -55,7 +55,7 @@ pub fn start_with_bans(policy: &str, bans: &[&str]) -> Site {
         let limiter = open_state(&launch);
         for text in bans {
             let networks: Vec<_> = text.split(' ').map(|text| text.parse().unwrap()).collect();
-            limiter.ban(&networks, Some(Period(HOUR)), TESTER).unwrap();
+            limiter.ban_list().add(&networks, Some(Period(HOUR)), TESTER).unwrap();
             sleep(Duration::from_millis(5));
         }
         launch

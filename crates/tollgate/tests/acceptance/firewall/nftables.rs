@@ -41,7 +41,7 @@ fn state(launch: &Launch) -> Limiter {
 fn start_with_bans(settings: &str, networks: &[&str]) -> Site {
     let networks: Vec<IpNet> = networks.iter().map(|network| network.parse().unwrap()).collect();
     let site = Site::with(&guarding(settings), |launch| {
-        state(&launch).ban(&networks, Some(Period(3650 * DAY)), WHO).unwrap();
+        state(&launch).ban_list().add(&networks, Some(Period(3650 * DAY)), WHO).unwrap();
         facing_peers(launch)
     });
     await_layer(&site, "nftables", "ok");
@@ -160,7 +160,7 @@ fn the_table_is_reconciled_at_start_and_restored_when_it_is_lost() {
         let mut site = start_with_bans("", &["198.51.100.7/32", "198.51.100.64/27"]);
         site.stop();
         await_rules(inside, "198.51.100.7 timeout", true);
-        state(&site.launch).lift("198.51.100.7/32".parse().unwrap(), WHO).unwrap();
+        state(&site.launch).ban_list().lift("198.51.100.7/32".parse().unwrap(), WHO).unwrap();
         site.start_again();
         await_layer(&site, "nftables", "ok");
         assert_served(lifted);

@@ -1,9 +1,7 @@
 //! A call that was given up on is charged once, whether or not it ran.
 
 use redis_servers::{
-    Flow::{
-        Cut, Hold, Pass, PassUntil, {self},
-    },
+    Flow::{self, Cut, Hold, Pass, PassUntil},
     Relay, Server, wait_until,
 };
 

@@ -1,8 +1,6 @@
 //! Ways to make WordPress run the login handler. A test checks that each one does.
 
-use super::rows::{
-    Spelling, {self},
-};
+use super::rows::{self, Spelling};
 
 pub const HANDLER: &str = "POST /diamond/v1/auth/login";
 pub const FORM: &str = "application/x-www-form-urlencoded";

@@ -2,9 +2,7 @@
 
 use super::{
     diamond,
-    rows::{
-        Spelling, {self},
-    },
+    rows::{self, Spelling},
 };
 use crate::support::{
     client::Wire,

@@ -3,9 +3,7 @@
 
 use std::{
     env,
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io::BufReader,
     os::unix::{fs::symlink, net::UnixStream},
     path::{Path, PathBuf},

@@ -6,9 +6,7 @@ use serde_json::json;
 
 use super::{
     diamond,
-    logins::{
-        FORM, HANDLER, MULTIPART, {self},
-    },
+    logins::{self, FORM, HANDLER, MULTIPART},
     rows::Spelling,
     site::Site,
 };

@@ -1,9 +1,7 @@
 //! An HTTP/1.1 client that normalises nothing.
 
 use std::{
-    io::{
-        BufRead, BufReader, Read, Write, {self},
-    },
+    io::{self, BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpStream},
 };
 

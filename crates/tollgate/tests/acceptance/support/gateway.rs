@@ -1,9 +1,7 @@
 //! The `tollgate` binary, run in a folder of its own.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     net::SocketAddr,
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus},

@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        BufReader, ErrorKind, {self},
-    },
+    io::{self, BufReader, ErrorKind},
     net::{IpAddr, SocketAddr, TcpStream},
     os::fd::AsFd,
     time::Duration,

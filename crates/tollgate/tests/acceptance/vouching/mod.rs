@@ -20,7 +20,7 @@ fn suspend(launch: &Launch, users: &[String]) {
     let policy = Policy::parse("inline", "[[rule]]\nname = 'all'\nlimit = '1/h'", &()).unwrap();
     let limiter = Limiter::builder(policy).state_dir(folder.path()).build().unwrap();
     for user in users {
-        limiter.suspend(user, Attribution { by: "tests", reason: "" }).unwrap();
+        limiter.accounts().suspend(user, Attribution { by: "tests", reason: "" }).unwrap();
     }
     // A copy, because the limiter's threads keep its folder locked for a moment after it is dropped.
     let state = launch.path("tollgate-state");

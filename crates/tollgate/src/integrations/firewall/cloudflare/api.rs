@@ -9,9 +9,7 @@ use serde_json::Value;
 
 use super::{
     pace::Pacer,
-    refusal::{
-        ApiError, {self},
-    },
+    refusal::{self, ApiError},
 };
 use crate::{config::Cloudflare, integrations::http_client};
 

@@ -74,7 +74,7 @@ pub async fn withdraw(
 /// Says how many had to stay.
 async fn remove(list: &mut List<'_>, ids: &[&str], limiter: &Limiter) -> anyhow::Result<usize> {
     let mut left = ids.len();
-    for batch in ids.chunks(BATCH).take_while(|_| limiter.has_all_bans()) {
+    for batch in ids.chunks(BATCH).take_while(|_| limiter.ban_list().is_complete()) {
         list.remove(batch).await?;
         left -= batch.len();
     }

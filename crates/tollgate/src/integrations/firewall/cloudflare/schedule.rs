@@ -8,9 +8,7 @@ use tollgate_limiter::Limiter;
 
 use super::{
     list::ApiState,
-    round::{
-        RoundResult, {self},
-    },
+    round::{self, RoundResult},
     wanted::DesiredEntries,
 };
 use crate::{config::Cloudflare, integrations::firewall::FirewallHealth};
@@ -40,7 +38,7 @@ impl<'a> Schedule<'a> {
         let interval = self.settings.interval.duration();
         let mut backoff = FIRST_BACKOFF;
         // A shared store gets a moment to connect, so that the first round can remove as well.
-        if !self.limiter.has_all_bans() {
+        if !self.limiter.ban_list().is_complete() {
             sleep(GLANCE).await;
         }
         loop {
@@ -69,7 +67,7 @@ impl<'a> Schedule<'a> {
             if last.held_back == 0 {
                 return std::future::pending().await;
             }
-            while !limiter.has_all_bans() {
+            while !limiter.ban_list().is_complete() {
                 sleep(GLANCE).await;
             }
         };

@@ -28,9 +28,9 @@ impl DesiredEntries {
     }
 
     fn work_out(limiter: &Limiter) -> Self {
-        let had_all_bans = limiter.has_all_bans();
+        let had_all_bans = limiter.ban_list().is_complete();
         let mut bans = bans_to_mirror(limiter);
-        let is_complete = had_all_bans && limiter.has_all_bans();
+        let is_complete = had_all_bans && limiter.ban_list().is_complete();
         bans.sort_by_key(|ban| Reverse(ban.event.at));
         let protected: Vec<_> = limiter.engine().policy().clients().protected().collect();
         let (mut entries, mut seen, mut too_narrow) = (Vec::new(), HashSet::new(), None);

@@ -54,7 +54,7 @@ pub async fn mirror(limiter: Limiter, config: CurrentConfig, firewalls: Arc<Fire
         backoff = FIRST_BACKOFF;
         // The longer a round takes, the more changes the next one gathers.
         sleep(started.elapsed().clamp(LEAST_PAUSE, CHECK_INTERVAL)).await;
-        let next_check = CHECK_INTERVAL + CHECK_DELAY_PER_BAN * limiter.ban_count() as u32;
+        let next_check = CHECK_INTERVAL + CHECK_DELAY_PER_BAN * limiter.ban_list().count() as u32;
         has_changes = timeout(next_check, changes.changed()).await.is_ok();
     }
 }

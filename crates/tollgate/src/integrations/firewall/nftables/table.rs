@@ -6,9 +6,7 @@ use tollgate_limiter::Limiter;
 
 use super::{
     nft,
-    script::{
-        BanExpiries, BanSet, Layout, Script, {self},
-    },
+    script::{self, BanExpiries, BanSet, Layout, Script},
 };
 use crate::integrations::firewall::bans_to_mirror;
 

@@ -10,9 +10,7 @@ use std::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    thread::{
-        Thread, {self},
-    },
+    thread::{self, Thread},
     time::Duration,
 };
 

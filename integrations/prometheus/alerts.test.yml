@@ -131,6 +131,18 @@ tests:
         eval_time: 30m
         exp_samples: [{ labels: '{instance="bad"}', value: 1 }]
 
+  - name: BackgroundFailure
+    interval: 1m
+    input_series:
+      - series: 'tollgate_background_failures_total{job="tollgate", instance="bad"}'
+        values: 0x25 1x4
+      - series: 'tollgate_background_failures_total{job="tollgate", instance="good"}'
+        values: 1x30
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="TollgateBackgroundFailure", alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{instance="bad"}', value: 1 }]
+
   - name: StateNotSaved
     interval: 1m
     input_series:

@@ -77,6 +77,13 @@ groups:
           summary: "{{ $labels.instance }} is not running the policy in its file"
           description: A restart may fail. Run tollgate check on the file.
 
+      - alert: TollgateBackgroundFailure
+        expr: increase(tollgate_background_failures_total[10m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Background work panicked on {{ $labels.instance }}, and was restarted"
+          description: The log names the work and the cause. This is a bug, so please report it.
+
       - alert: TollgateStateNotSaved
         expr: increase(tollgate_state_save_failures_total[10m]) > 0
         for: 15m

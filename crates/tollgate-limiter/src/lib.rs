@@ -8,8 +8,8 @@
 //! | Ban, suspend, review or look at a client | [`Limiter::ban_list`], [`accounts`](Limiter::accounts), [`cases`](Limiter::cases) and [`quotas`](Limiter::quotas) |
 //! | Keep counts and bans across restarts | [`Builder::state_dir`] and [`Limiter::save_for_exit`] |
 //!
-//! The features `redis`, `axum` and `tonic` are off by default. The feature `state` is on, and
-//! needs a C compiler for SQLite. Problems that arise in the background are reported through
+//! The features `redis`, `axum` and `tonic` are off by default. The features `state` and `jwt` are
+//! on, and need a C compiler. Problems that arise in the background are reported through
 //! [`tracing`].
 //!
 //! ```
@@ -94,7 +94,7 @@ pub use self::{
         interface::{permits::ConcurrencyPermits, status::StoreStatus},
         memory::table::TableUsage,
     },
-    support::{clock::Clock, timings::Timings},
+    support::{clock::Clock, supervisor::Supervisor, timings::Timings},
 };
 
 /// Prints only the names of types that hold secrets, clients' data or closures.

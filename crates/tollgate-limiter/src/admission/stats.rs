@@ -7,8 +7,6 @@ use std::sync::{
 
 use tollgate_core::{Policy, Verdict, rules::Mode};
 
-use super::engine::Engine;
-
 /// What became of a request, as one rule saw it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

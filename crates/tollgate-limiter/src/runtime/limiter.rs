@@ -33,7 +33,10 @@ use crate::{
         },
     },
     store::{dispatch::StoreDriver, interface::status::StoreStatus},
-    support::{clock::Clock, supervisor::spawn_runtime},
+    support::{
+        clock::Clock,
+        supervisor::{Supervisor, spawn_runtime},
+    },
 };
 
 /// A policy in force, with its counters, bans and accounts. Cheap to clone; clones share them all.
@@ -233,9 +236,9 @@ impl Limiter {
         self.shared().folder.as_ref().map_or(0, StateFolder::failed_saves)
     }
 
-    /// How many times background work has panicked. Each time it is logged and restarted.
-    pub fn background_failures(&self) -> u64 {
-        self.shared().supervisor.failures()
+    /// Restarts the limiter's background work after a panic, and counts how often it has.
+    pub fn supervisor(&self) -> Supervisor {
+        self.shared().supervisor.clone()
     }
 
     /// `None` on the memory store.

@@ -11,8 +11,7 @@ use std::{
 };
 
 use super::shared::Shared;
-
-const PAUSE_AFTER_PANIC: Duration = Duration::from_millis(500);
+use crate::support::supervisor::PAUSE_AFTER_PANIC;
 
 type Step = dyn FnMut(&Shared) -> Duration + Send;
 

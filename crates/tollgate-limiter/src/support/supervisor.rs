@@ -9,16 +9,20 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread,
+    time::Duration,
 };
 
 use futures_util::FutureExt;
 use tokio::runtime::{self, Handle};
 
-/// Clones share one count of failures.
-#[derive(Clone, Default)]
-pub(crate) struct Supervisor(Arc<AtomicU64>);
+pub(crate) const PAUSE_AFTER_PANIC: Duration = Duration::from_millis(500);
+
+/// Runs background work so that a panic is logged and counted. Clones share one count.
+#[derive(Clone, Debug, Default)]
+pub struct Supervisor(Arc<AtomicU64>);
 
 impl Supervisor {
+    /// How many times work has panicked.
     pub fn failures(&self) -> u64 {
         self.0.load(Relaxed)
     }
@@ -31,6 +35,13 @@ impl Supervisor {
     /// Like [`run`](Self::run), for a future.
     pub async fn run_async<T>(&self, name: &str, work: impl Future<Output = T>) -> Option<T> {
         AssertUnwindSafe(work).catch_unwind().await.map_err(|why| self.report(name, &*why)).ok()
+    }
+
+    /// Starts the work again after each panic, until it ends by itself. It needs a Tokio runtime.
+    pub async fn keep_running<F: Future>(self, name: &'static str, mut start: impl FnMut() -> F) {
+        while self.run_async(name, start()).await.is_none() {
+            tokio::time::sleep(PAUSE_AFTER_PANIC).await;
+        }
     }
 
     fn report(&self, name: &str, panic: &(dyn Any + Send)) {
@@ -46,4 +57,18 @@ pub(crate) fn spawn_runtime(name: &str, work: impl Future + Send + 'static) -> i
     let handle = runtime.handle().clone();
     thread::Builder::new().name(name.to_owned()).spawn(move || drop(runtime.block_on(work)))?;
     Ok(handle)
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn work_is_started_again_until_it_ends_by_itself() {
+        let (supervisor, mut starts) = (super::Supervisor::default(), 0);
+        let start = || {
+            starts += 1;
+            async move { assert!(starts > 2) }
+        };
+        supervisor.clone().keep_running("a test", start).await;
+        assert_eq!((starts, supervisor.failures()), (3, 2));
+    }
 }

@@ -83,7 +83,7 @@ fn a_file_is_still_followed_after_a_reload_has_panicked() {
     wait_until(|| !is_armed.load(Relaxed));
     fs::write(&path, rule("c", "limit = '1/h'")).unwrap();
     wait_until(|| limiter.rule("c").is_ok());
-    assert_eq!(limiter.background_failures(), 1);
+    assert_eq!(limiter.supervisor().failures(), 1);
 }
 
 struct Panicking;
@@ -110,7 +110,7 @@ async fn the_store_decides_again_after_its_driver_has_panicked() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     assert_eq!(handle.check(address(1)).await.remaining, 3);
-    assert_eq!(limiter.background_failures(), 1);
+    assert_eq!(limiter.supervisor().failures(), 1);
 }
 
 #[cfg(unix)]

@@ -56,14 +56,19 @@ pub fn of(status: &Status) -> Vec<ComponentHealth> {
         component("policy", failed_reload, "In force as written"),
         mail(&status.limiter),
     ];
-    let layers = status.layers.reports();
+    let firewalls = status.firewalls.reports();
     components.extend(["refusal_log", "nftables", "cloudflare"].map(|name| {
-        let layer = layers.iter().find(|layer| layer.name == name);
-        layer.map_or_else(
+        let firewall = firewalls.iter().find(|firewall| firewall.name == name);
+        firewall.map_or_else(
             || unused(name),
-            |layer| component(name, layer.problem.clone(), "Up to date"),
+            |firewall| component(name, firewall.problem.clone(), "Up to date"),
         )
     }));
+    if let failures @ 1.. = status.limiter.supervisor().failures() {
+        let problem =
+            format!("Panics since the start: {failures}. The work was restarted; see the log");
+        components.push(component("background work", Some(problem), ""));
+    }
     components
 }
 

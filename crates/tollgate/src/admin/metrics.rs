@@ -76,7 +76,7 @@ pub fn render(status: &Status) -> String {
     rules(&mut metrics, &engine);
     tables(&mut metrics, &engine);
     accounts(&mut metrics, status);
-    layers(&mut metrics, &status.layers.reports());
+    firewalls(&mut metrics, &status.firewalls.reports());
     if let Some(store) = status.limiter.store_status() {
         shared_store(&mut metrics, &store);
     }
@@ -88,6 +88,11 @@ pub fn render(status: &Status) -> String {
         "state_save_failures",
         "Failed saves of the counters",
         plain(status.limiter.failed_saves()),
+    );
+    metrics.counter(
+        "background_failures",
+        "Panics in background work, which was then restarted",
+        plain(status.limiter.supervisor().failures()),
     );
     let reloads = status.reloads.lock().clone();
     let results = [("ok", reloads.succeeded), ("failed", reloads.failed)];
@@ -231,9 +236,9 @@ fn shared_store(metrics: &mut Metrics, store: &StoreStatus) {
     );
 }
 
-fn layers(metrics: &mut Metrics, layers: &[FirewallReport]) {
+fn firewalls(metrics: &mut Metrics, firewalls: &[FirewallReport]) {
     let by_layer = |value: fn(&FirewallReport) -> u64| {
-        layers.iter().map(move |layer| labelled("layer", layer.name, value(layer)))
+        firewalls.iter().map(move |layer| labelled("layer", layer.name, value(layer)))
     };
     metrics.gauge(
         "ban_layer_up",

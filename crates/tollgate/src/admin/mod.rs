@@ -45,7 +45,8 @@ pub async fn serve(
     status: Arc<Status>,
     tokens: access::Tokens,
 ) -> std::io::Result<()> {
-    tokio::spawn(status.clone().record_trends());
+    let (supervisor, own) = (status.limiter.supervisor(), status.clone());
+    tokio::spawn(supervisor.keep_running("recording trends", move || own.clone().record_trends()));
     let api = api::router(status.clone(), &tokens);
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))

@@ -37,16 +37,17 @@ pub async fn show(
         Some(store) if store.slots_down > 0 => ("partly down", store.problem, store.eviction),
         Some(store) => ("down", store.problem, store.eviction),
     };
-    let layers = status.layers.reports();
+    let firewalls = status.firewalls.reports();
     let (code, status) = if status.is_draining.load(Relaxed) {
         (StatusCode::SERVICE_UNAVAILABLE, "draining")
-    } else if reason.is_some() || layers.iter().any(|layer| layer.problem.is_some()) {
+    } else if reason.is_some() || firewalls.iter().any(|layer| layer.problem.is_some()) {
         // Still 200 without the store: it fails for every instance at once, and they can all serve.
         (StatusCode::OK, "degraded")
     } else {
         (StatusCode::OK, "ready")
     };
-    let ban_layers =
-        layers.into_iter().map(|layer| (layer.name, layer.problem.unwrap_or_else(|| "ok".into())));
+    let ban_layers = firewalls
+        .into_iter()
+        .map(|layer| (layer.name, layer.problem.unwrap_or_else(|| "ok".into())));
     (code, Json(Readiness { ban_layers: ban_layers.collect(), reason, status, store, warning }))
 }

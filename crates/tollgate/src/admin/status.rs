@@ -25,7 +25,7 @@ pub struct Status {
     pub(super) limiter: Limiter,
     pub(super) counts: Arc<Counts>,
     pub(super) traffic: Arc<Traffic>,
-    pub(super) layers: Arc<Firewalls>,
+    pub(super) firewalls: Arc<Firewalls>,
     pub(super) trends: Mutex<Trends>,
     pub(super) pollers: Mutex<Pollers>,
     pub(super) is_draining: AtomicBool,
@@ -51,7 +51,7 @@ impl Status {
         limiter: Limiter,
         counts: Arc<Counts>,
         traffic: Arc<Traffic>,
-        layers: Arc<Firewalls>,
+        firewalls: Arc<Firewalls>,
         policy_file: String,
     ) -> Self {
         let started = limiter.clock().unix_now();
@@ -59,7 +59,7 @@ impl Status {
             limiter,
             counts,
             traffic,
-            layers,
+            firewalls,
             trends: Mutex::default(),
             pollers: Mutex::default(),
             is_draining: false.into(),

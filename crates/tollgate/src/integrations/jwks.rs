@@ -14,6 +14,7 @@ const REFRESH: Duration = Duration::from_secs(600);
 const PAUSE: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 struct KeyFetcher {
     limiter: Limiter,
     state_dir: PathBuf,
@@ -26,7 +27,9 @@ pub async fn keep_fresh(limiter: Limiter, state_dir: PathBuf) {
     let mut fetcher = KeyFetcher { limiter, state_dir, is_failing: false };
     fetcher.load_saved(&engine);
     fetcher.refresh(&engine).await;
-    tokio::spawn(fetcher.run(engine_changes));
+    let supervisor = fetcher.limiter.supervisor();
+    let start = move || fetcher.clone().run(engine_changes.clone());
+    tokio::spawn(supervisor.keep_running("fetching the JWKS", start));
 }
 
 fn source(engine: &Engine) -> Option<(&str, &KeySet)> {

@@ -21,8 +21,13 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// With pauses that double from a second, a little over an hour.
 const ATTEMPTS: u32 = 13;
 
-pub fn start(limiter: &Limiter) {
-    let (mut cases, limiter) = (limiter.opened_cases(), limiter.clone());
+pub fn start(limiter: Limiter) {
+    let supervisor = limiter.supervisor();
+    tokio::spawn(supervisor.keep_running("calling webhooks", move || post_cases(limiter.clone())));
+}
+
+async fn post_cases(limiter: Limiter) {
+    let mut cases = limiter.opened_cases();
     // Read after subscribing, so that no case falls between the two. One may be in both.
     let unposted = limiter.unposted_cases().unwrap_or_else(|why| {
         error!("the cases that were waiting for a webhook are not posted: {why}");
@@ -30,29 +35,24 @@ pub fn start(limiter: &Limiter) {
     });
     let resumed: HashSet<_> = unposted.iter().map(|case| case.id.clone()).collect();
     let mut unposted = unposted.into_iter();
-    tokio::spawn(async move {
-        let mut deliveries = JoinSet::new();
-        loop {
-            if deliveries.len() >= MOST_UNDER_WAY {
-                deliveries.join_next().await;
-            }
-            if let Some(case) = unposted.next() {
-                deliveries.spawn(deliver(limiter.clone(), case));
-                continue;
-            }
-            match cases.recv().await {
-                Ok(case) if resumed.contains(&case.id) => {}
-                Ok(case) => drop(deliveries.spawn(deliver(limiter.clone(), case))),
-                Err(RecvError::Lagged(cases)) => {
-                    error!(
-                        cases,
-                        "the webhook queue is full: these cases are posted at the next start"
-                    )
-                }
-                Err(RecvError::Closed) => return,
-            }
+    let mut deliveries = JoinSet::new();
+    loop {
+        if deliveries.len() >= MOST_UNDER_WAY {
+            deliveries.join_next().await;
         }
-    });
+        if let Some(case) = unposted.next() {
+            deliveries.spawn(deliver(limiter.clone(), case));
+            continue;
+        }
+        match cases.recv().await {
+            Ok(case) if resumed.contains(&case.id) => {}
+            Ok(case) => drop(deliveries.spawn(deliver(limiter.clone(), case))),
+            Err(RecvError::Lagged(cases)) => {
+                error!(cases, "the webhook queue is full: these cases are posted at the next start")
+            }
+            Err(RecvError::Closed) => return,
+        }
+    }
 }
 
 async fn deliver(limiter: Limiter, case: Case) {

@@ -99,7 +99,7 @@ async fn serve(
         .inspect_err(|why| warn!("{why:#}; commands will need --admin"));
     jwks::keep_fresh(limiter.clone(), state_dir.clone()).await;
     let rules = limiter.engine().policy().own_rules().len();
-    crate::integrations::webhooks::start(&limiter);
+    crate::integrations::webhooks::start(limiter.clone());
     let config = watch::Sender::new(Arc::new(server));
     let firewalls = Firewalls::start(&limiter, config.subscribe())?;
     let refusal_log = RefusalLog::start(&limiter, &firewalls, log_file)?;
@@ -118,7 +118,7 @@ async fn serve(
         firewalls,
         policy_file,
     ));
-    tokio::spawn(admin::serve(admin_listener, status.clone(), tokens));
+    let admin = tokio::spawn(admin::serve(admin_listener, status.clone(), tokens));
     info!(
         proxy = listener_settings.proxy.then(|| display(addresses.proxy.join(","))),
         upstream = upstream.map(display),
@@ -145,6 +145,7 @@ async fn serve(
         () = reloader.run(text, hang_up) => unreachable!("reloading never ends"),
         notice = shutdown.announced(&status) => notice,
         () = workers.failure() => anyhow::bail!("a worker thread stopped"),
+        _ = admin => anyhow::bail!("the admin listener stopped"),
     };
     let timeout = config.borrow().proxy.drain_timeout;
     shutdown.drain(&workers, timeout, notice).await;

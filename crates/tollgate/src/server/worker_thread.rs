@@ -70,7 +70,7 @@ impl WorkerThread {
             limiter.started().await;
             accepting = Some(acceptor.open(&worker)?);
         }
-        spawn_local(keep_time(worker.clone(), front_ends.clone()));
+        let mut timekeeper = spawn_local(keep_time(worker.clone(), front_ends.clone()));
         loop {
             tokio::select! {
                 biased;
@@ -84,6 +84,8 @@ impl WorkerThread {
                     }
                     Some(Control::Stop) | None => return Ok(()),
                 },
+                // Without it no timeout is enforced, so the worker counts as dead.
+                ended = &mut timekeeper => return Ok(ended?),
                 Some(message) = self.accepted.recv() => receive(message, &worker, &front_ends).await,
             }
         }

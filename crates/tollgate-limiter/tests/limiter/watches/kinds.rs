@@ -24,8 +24,7 @@ fn a_raised_tier_stands_in_for_a_declaration() {
     let text = watching(VOLUME).replace("limit = '9000/s'", "key = 'user'\nlimit = '70/h'");
     let rig = Rig::new(&text);
     let limits = vec![("all".to_owned(), Some("500/h".parse().unwrap()))];
-    let mut update = AccountUpdate::default();
-    update.limits = limits;
+    let update = AccountUpdate { limits, ..AccountUpdate::default() };
     rig.0.accounts().update("ats", update, ANN).unwrap();
     assert!(rig.read("ats", "/a", 0..500).is_empty());
     assert_eq!(rig.read("other", "/a", 0..61).len(), 1);
@@ -36,8 +35,7 @@ fn a_lowered_tier_does_not_raise_the_threshold() {
     let text = watching(VOLUME).replace("limit = '9000/s'", "key = 'user'\nlimit = '900/h'");
     let rig = Rig::new(&text);
     let limits = vec![("all".to_owned(), Some("500/h".parse().unwrap()))];
-    let mut update = AccountUpdate::default();
-    update.limits = limits;
+    let update = AccountUpdate { limits, ..AccountUpdate::default() };
     rig.0.accounts().update("suspect", update, ANN).unwrap();
     assert_eq!(rig.read("suspect", "/a", 0..61).len(), 1);
 }

@@ -34,12 +34,15 @@ impl Firewalls {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (limiter, own) = (limiter.clone(), firewalls.clone());
         let mirrors = async move {
-            tokio::spawn(nftables::mirror(limiter.clone(), config.clone(), own.clone()));
-            tokio::spawn(cloudflare::mirror(limiter, config, own.clone()));
-            std::future::pending::<()>().await
+            let nftables = || nftables::mirror(limiter.clone(), config.clone(), own.clone());
+            let cloudflare = || cloudflare::mirror(limiter.clone(), config.clone(), own.clone());
+            tokio::join!(
+                limiter.supervisor().keep_running("updating nftables", nftables),
+                limiter.supervisor().keep_running("updating Cloudflare", cloudflare),
+            );
         };
         std::thread::Builder::new()
-            .name("tollgate-layers".to_owned())
+            .name("tollgate-firewalls".to_owned())
             .spawn(move || runtime.block_on(mirrors))?;
         Ok(firewalls)
     }

@@ -47,7 +47,10 @@ impl Mailer {
     pub fn start(limiter: Limiter, config: CurrentConfig) -> Arc<Self> {
         let mailer =
             Arc::new(Self { limiter, config, busy: Mutex::new(()), is_store_down: false.into() });
-        tokio::spawn(mailer.clone().run());
+        let own = mailer.clone();
+        tokio::spawn(
+            mailer.limiter.supervisor().keep_running("sending mail", move || own.clone().run()),
+        );
         mailer
     }
 

@@ -17,7 +17,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tollgate_core::{Verdict, time::Millis};
-use tollgate_limiter::{Engine, Limiter};
+use tollgate_limiter::{Engine, Limiter, Supervisor};
 
 pub use self::file::LogFile;
 use self::{line::Refusal, writer::Writer};
@@ -45,9 +45,10 @@ impl RefusalLog {
         let writer = Mutex::new(Writer::new(inbox, limiter.clone(), firewalls.clone()));
         let log =
             Arc::new(Self { queue, has_dropped: false.into(), writer, thread: OnceLock::new() });
-        let own = log.clone();
-        let spawned =
-            thread::Builder::new().name("tollgate-ban-log".to_owned()).spawn(move || own.run())?;
+        let (own, supervisor) = (log.clone(), limiter.supervisor());
+        let spawned = thread::Builder::new()
+            .name("tollgate-ban-log".to_owned())
+            .spawn(move || own.run(&supervisor))?;
         log.thread.get_or_init(|| spawned.thread().clone());
         log.switch_to(file);
         Ok(log)
@@ -77,7 +78,7 @@ impl RefusalLog {
         self.writer.lock().write_batch(self.has_dropped.swap(false, Relaxed));
     }
 
-    fn run(&self) {
+    fn run(&self, supervisor: &Supervisor) {
         loop {
             let has_file = self.writer.lock().has_file();
             if has_file {
@@ -85,7 +86,7 @@ impl RefusalLog {
             } else {
                 thread::park()
             }
-            self.flush();
+            supervisor.run("writing the ban log", || self.flush());
         }
     }
 }

@@ -117,7 +117,7 @@ fn without_suffix(path: &[u8]) -> Option<&[u8]> {
 impl Dialect {
     fn read(self, raw: &[u8]) -> Vec<u8> {
         let mut path = Vec::with_capacity(raw.len());
-        for written in raw.strip_prefix(b"/").unwrap_or(raw).split(|byte| *byte == b'/') {
+        for written in raw.trim_prefix(b"/").split(|byte| *byte == b'/') {
             let end = memchr::memchr(b';', written).filter(|_| self.cuts_parameters);
             let decoded: Cow<[u8]> =
                 percent_decode(&written[..end.unwrap_or(written.len())]).into();

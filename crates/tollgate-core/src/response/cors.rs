@@ -26,7 +26,7 @@ impl FromStr for CorsOrigin {
                 .with_help("write a scheme and a host, such as https://app.example, or *"));
         }
         let default_port = if origin.starts_with("https:") { ":443" } else { ":80" };
-        Ok(Self(origin.strip_suffix(default_port).unwrap_or(&origin).to_owned()))
+        Ok(Self(origin.trim_suffix(default_port).to_owned()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Quota headers, in the IETF draft's style and the two `X-RateLimit` ones.
 
+use core::fmt::NumBuffer;
+
 use bytes::BytesMut;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use smallvec::SmallVec;
@@ -47,7 +49,7 @@ impl HeaderBuffer {
     }
 
     fn number(&mut self, number: u64) -> &mut Self {
-        self.text(itoa::Buffer::new().format(number))
+        self.text(number.format_into(&mut NumBuffer::new()))
     }
 
     fn take(&mut self) -> HeaderValue {
@@ -160,7 +162,7 @@ pub(super) fn remove_quota_headers(headers: &mut HeaderMap) {
     let is_quota = |name: &&HeaderName| {
         let name = name.as_str();
         matches!(
-            name.strip_prefix("x-").unwrap_or(name).strip_prefix("ratelimit"),
+            name.trim_prefix("x-").strip_prefix("ratelimit"),
             Some("" | "-policy" | "-limit" | "-remaining" | "-reset")
         )
     };

@@ -1,5 +1,6 @@
 //! The `response.message` template.
 
+use core::fmt::NumBuffer;
 use std::{io::Write, str::FromStr};
 
 use crate::{
@@ -32,8 +33,8 @@ enum Piece {
 #[derive(Clone, Debug)]
 pub(crate) struct Message(Vec<Piece>);
 
-pub(super) fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+pub(super) fn push_number(out: &mut Vec<u8>, number: impl Into<u64>) {
+    out.extend_from_slice(number.into().format_into(&mut NumBuffer::new()).as_bytes());
 }
 
 impl Message {

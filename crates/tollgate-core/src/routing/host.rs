@@ -19,7 +19,7 @@ pub(super) fn host_name(authority: &[u8]) -> &[u8] {
         _ => memchr::memchr(b':', authority),
     };
     let host = &authority[..end.unwrap_or(authority.len())];
-    host.strip_suffix(b".").unwrap_or(host)
+    host.trim_suffix(b".")
 }
 
 impl HostPattern {
@@ -41,7 +41,7 @@ impl FromStr for HostPattern {
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let name = text.trim().trim_end_matches('.').to_ascii_lowercase();
-        let bare = name.strip_prefix("*.").unwrap_or(&name);
+        let bare = name.trim_prefix("*.");
         let is_name = bare.split('.').all(|label| {
             !label.is_empty()
                 && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))

@@ -62,18 +62,18 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
         let Self { engine, verdict, permits, decided_at: now, .. } = self;
         let (engine, client, now) = (&**engine, *verdict.client(), *now);
         let vouch = engine.policy().auth().vouch.as_ref().filter(|_| overrides.caller.is_none());
-        let mut sender = match engine.sender(request, &client, overrides.caller, vouch, now) {
-            Ok(sender) => sender,
+        let mut requester = match engine.requester(request, &client, overrides.caller, vouch, now) {
+            Ok(requester) => requester,
             Err(barred) => {
                 *verdict = barred.verdict(client);
                 return Ok(());
             }
         };
-        let mut matched = engine.policy().match_rules(request, client, sender.user)?;
+        let mut matched = engine.policy().match_rules(request, client, requester.user)?;
         engine.adjust(&mut matched, overrides);
         *verdict = engine.count(matched, permits, now).await;
 
-        if let Some(unconfirmed) = &mut sender.unconfirmed
+        if let Some(unconfirmed) = &mut requester.unconfirmed
             && unconfirmed.is_newcomer()
             && self.sees_response
         {
@@ -89,11 +89,11 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
             return Ok(());
         }
         if verdict.matched().user.is_some() {
-            engine.watch(request, verdict, sender.has_token, now);
+            engine.watch(request, verdict, requester.has_token, now);
         }
         let may_refund = |check: &Check| !engine.policy().rules()[check.rule].refund_on.is_empty();
         self.may_refund = verdict.matched().checks.iter().any(may_refund);
-        self.unconfirmed = sender.unconfirmed;
+        self.unconfirmed = requester.unconfirmed;
         Ok(())
     }
 }

@@ -18,9 +18,9 @@ impl<E: Deref<Target = Engine>> Admission<E> {
     ) -> Result<(), BadRequest> {
         self.check_body(request.body)?;
         let (engine, client, now) = (&*self.engine, *self.client(), self.decided_at);
-        self.verdict = match engine.sender(request, &client, overrides.caller, None, now) {
-            Ok(sender) => {
-                let mut matched = engine.policy().match_rules(request, client, sender.user)?;
+        self.verdict = match engine.requester(request, &client, overrides.caller, None, now) {
+            Ok(requester) => {
+                let mut matched = engine.policy().match_rules(request, client, requester.user)?;
                 engine.adjust(&mut matched, overrides);
                 matched.checks.retain(|check| !check.is_permit);
                 let standings = engine.store.look(&matched.checks, now).await;

@@ -14,7 +14,7 @@ use super::{
     quotas::Quotas,
     tables::strikes::strikes_key,
 };
-use crate::store::interface::counters::{CounterStore, Reading};
+use crate::store::interface::counters::{CounterStore, CounterValues};
 
 /// What [`Quotas::usage`] finds.
 #[derive(Clone, Debug)]
@@ -95,9 +95,9 @@ impl Quotas<'_> {
                 moderation.hold_to_address(&policy, Some(*address), &mut checks)
             }
         }
-        let (readings, is_local_view) = store.read(&checks, moderation.clock.now()).await;
+        let (values, is_local_view) = store.read(&checks, moderation.clock.now()).await;
         let mut tiers = Vec::new();
-        for (check, Reading { tiers: counters, at }) in checks.iter().zip(readings) {
+        for (check, CounterValues { tiers: counters, at }) in checks.iter().zip(values) {
             let rule = &policy.rules()[check.rule];
             for ((tier, usual), (limit, counter)) in
                 rule.tiers.iter().zip(&rule.limits).zip(counters)

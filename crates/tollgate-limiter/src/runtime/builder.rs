@@ -9,7 +9,7 @@ use super::{
     error::StartError,
     policy_file::PolicyFile,
     scheduler::Scheduler,
-    shared::Shared,
+    shared::LimiterState,
     tasks,
 };
 use crate::{
@@ -129,7 +129,8 @@ impl Builder {
             }
         };
         let state = SharedState::new(Moderation::new(events, &clock), watcher);
-        let shared = Arc::new(Shared::new(policy, self.duties, backend, state, folder, supervisor));
+        let shared =
+            Arc::new(LimiterState::new(policy, self.duties, backend, state, folder, supervisor));
         #[cfg(feature = "redis")]
         if let Some(RedisClient { admin, .. }) = &shared.backend.redis {
             shared.state.watcher.peers.get_or_init(|| Box::new(RedisPeers::new(admin.clone())));

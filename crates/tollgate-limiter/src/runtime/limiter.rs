@@ -12,7 +12,7 @@ use super::{
     error::StartError,
     policy_file::PolicyFile,
     scheduler::Scheduler,
-    shared::Shared,
+    shared::LimiterState,
     state_folder::{StateError, StateFolder},
 };
 use crate::{
@@ -252,7 +252,7 @@ impl Limiter {
     }
 
     #[inline]
-    pub(crate) fn shared(&self) -> &Shared {
+    pub(crate) fn shared(&self) -> &LimiterState {
         &self.0.shared
     }
 }

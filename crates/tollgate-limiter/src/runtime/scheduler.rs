@@ -10,10 +10,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::shared::Shared;
+use super::shared::LimiterState;
 use crate::support::supervisor::PAUSE_AFTER_PANIC;
 
-type Step = dyn FnMut(&Shared) -> Duration + Send;
+type Step = dyn FnMut(&LimiterState) -> Duration + Send;
 
 pub(super) struct Task {
     name: &'static str,
@@ -26,7 +26,7 @@ impl Task {
     pub fn new(
         name: &'static str,
         first_wait: Duration,
-        step: impl FnMut(&Shared) -> Duration + Send + 'static,
+        step: impl FnMut(&LimiterState) -> Duration + Send + 'static,
     ) -> Self {
         Self { name, due: Instant::now() + first_wait, step: Box::new(step) }
     }
@@ -34,7 +34,7 @@ impl Task {
     pub fn every(
         name: &'static str,
         period: Duration,
-        mut step: impl FnMut(&Shared) + Send + 'static,
+        mut step: impl FnMut(&LimiterState) + Send + 'static,
     ) -> Self {
         Self::new(name, period, move |shared| {
             step(shared);
@@ -45,14 +45,17 @@ impl Task {
 
 /// Only a limiter's handles hold it, so it is dropped once, with the last of them.
 pub(crate) struct Scheduler {
-    pub shared: Arc<Shared>,
+    pub shared: Arc<LimiterState>,
     is_stopped: Arc<AtomicBool>,
     threads: Vec<JoinHandle<()>>,
 }
 
 impl Scheduler {
     /// Starts a thread of that name for each list of tasks that has any.
-    pub(super) fn start(shared: Arc<Shared>, lists: Vec<(&str, Vec<Task>)>) -> io::Result<Self> {
+    pub(super) fn start(
+        shared: Arc<LimiterState>,
+        lists: Vec<(&str, Vec<Task>)>,
+    ) -> io::Result<Self> {
         let mut scheduler = Self { shared, is_stopped: Arc::default(), threads: Vec::new() };
         for (name, tasks) in lists.into_iter().filter(|(_, tasks)| !tasks.is_empty()) {
             let (shared, is_stopped) = (scheduler.shared.clone(), scheduler.is_stopped.clone());
@@ -63,7 +66,7 @@ impl Scheduler {
     }
 }
 
-fn run(mut tasks: Vec<Task>, shared: &Shared, is_stopped: &AtomicBool) {
+fn run(mut tasks: Vec<Task>, shared: &LimiterState, is_stopped: &AtomicBool) {
     while !is_stopped.load(Relaxed)
         && let Some(task) = tasks.iter_mut().min_by_key(|task| task.due)
     {

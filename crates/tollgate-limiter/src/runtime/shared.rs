@@ -19,7 +19,7 @@ use crate::{
     support::{clock::Clock, supervisor::Supervisor},
 };
 
-pub(crate) struct Shared {
+pub(crate) struct LimiterState {
     pub engine: ArcSwap<Engine>,
     pub backend: Backend,
     pub state: Arc<SharedState>,
@@ -33,7 +33,7 @@ pub(crate) struct Shared {
     store_settings: settings::Store,
 }
 
-impl Shared {
+impl LimiterState {
     pub fn new(
         policy: Policy,
         duties: Vec<Duty>,
@@ -131,7 +131,7 @@ impl Shared {
     }
 }
 
-impl Context for Shared {
+impl Context for LimiterState {
     fn moderation(&self) -> &Arc<Moderation> {
         &self.state.moderation
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{edits::Edits, policy_file::PolicyFile, scheduler::Task, shared::Shared};
+use super::{edits::Edits, policy_file::PolicyFile, scheduler::Task, shared::LimiterState};
 use crate::{moderation::state::context::Context, support::clock::Clock};
 
 const TICK: Duration = Duration::from_millis(500);
@@ -30,7 +30,7 @@ pub(super) fn by_thread(
         ("tollgate-events", vec![save_events()]),
         (
             "tollgate-save",
-            vec![Task::every("sweeping", SWEEP_EVERY, Shared::sweep), save_counters()],
+            vec![Task::every("sweeping", SWEEP_EVERY, LimiterState::sweep), save_counters()],
         ),
         ("tollgate-watch", vec![run_watches(), save_watches()]),
     ];

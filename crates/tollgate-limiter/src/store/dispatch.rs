@@ -12,7 +12,7 @@ use tollgate_core::{
 
 use super::{
     interface::{
-        counters::{CounterStore, Reading, StoreDown},
+        counters::{CounterStore, CounterValues, StoreDown},
         permits::ConcurrencyPermits,
         status::StoreStatus,
     },
@@ -125,7 +125,7 @@ impl CounterStore for Store {
         dispatch!(self.refund(charges, now))
     }
 
-    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<Reading>, bool) {
+    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<CounterValues>, bool) {
         dispatch!(self.read(checks, now))
     }
 

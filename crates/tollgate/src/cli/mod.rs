@@ -19,7 +19,7 @@ use std::{path::Path, process::ExitCode};
 use clap::{Arg, Args, CommandFactory, Parser, Subcommand, error::ErrorKind};
 use tollgate_limiter::{Policy, PolicyError, PolicyFile};
 
-use crate::config::{Config, Overrides};
+use crate::config::{Config, FlagOverrides};
 
 const DEFAULT_POLICY: &str = "tollgate.toml";
 
@@ -83,7 +83,7 @@ impl ProfileArgs {
 
     fn load_config_offline(&self, path: &Path) -> Result<Config, PolicyError> {
         let file = PolicyFile::new(path).with_profiles(self.profile.clone()).offline();
-        Config::parse(&path.to_string_lossy(), &file.text()?, &file, &Overrides::default())
+        Config::parse(&path.to_string_lossy(), &file.text()?, &file, &FlagOverrides::default())
     }
 }
 

@@ -15,7 +15,7 @@ use tollgate_limiter::PolicyFile;
 
 use super::{DEFAULT_POLICY, ProfileArgs, wrong_usage};
 use crate::{
-    config::{Listen, Overrides},
+    config::{FlagOverrides, Listen},
     server::{self, Source},
     telemetry::logging::LogArgs,
 };
@@ -73,8 +73,8 @@ struct Flags {
 }
 
 impl Flags {
-    fn server_overrides(&self) -> Overrides {
-        Overrides {
+    fn server_overrides(&self) -> FlagOverrides {
+        FlagOverrides {
             listen: self.listen.clone(),
             upstream: self.upstream.as_deref().map(parse_url),
             decision: self.decision.clone(),

@@ -36,7 +36,7 @@ impl FromStr for Listen {
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
-        let local_port = || text.strip_prefix("localhost:").unwrap_or(text).parse().ok();
+        let local_port = || text.trim_prefix("localhost:").parse().ok();
         unix_path(text)
             .map(Self::Unix)
             .or_else(|| text.parse().ok().map(Self::Tcp))

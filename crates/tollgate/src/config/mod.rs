@@ -25,7 +25,7 @@ use self::{
 pub use self::{
     endpoints::{Listen, Upstream, UpstreamAddress},
     firewall::{Cloudflare, Nftables},
-    overrides::Overrides,
+    overrides::FlagOverrides,
     proxy::ProxySettings,
 };
 
@@ -69,7 +69,7 @@ impl Config {
         name: &str,
         text: &str,
         environment: &dyn Environment,
-        overrides: &Overrides,
+        overrides: &FlagOverrides,
     ) -> Result<Self, PolicyError> {
         let document = Document::parse(name, text, environment)?;
         // First, so that a misspelt `mail.from` is called that, and not missing.

@@ -6,7 +6,7 @@ use super::{Listen, ServerTables, Upstream};
 
 /// Each outranks the file if it is set. A socket's path starts from the working directory.
 #[derive(Default)]
-pub struct Overrides {
+pub struct FlagOverrides {
     pub listen: Vec<Listen>,
     pub upstream: Option<Upstream>,
     pub decision: Option<Listen>,
@@ -14,7 +14,7 @@ pub struct Overrides {
     pub workers: Option<NonZeroUsize>,
 }
 
-impl Overrides {
+impl FlagOverrides {
     pub(super) fn apply(&self, ServerTables { proxy, decision, admin, .. }: &mut ServerTables) {
         if !self.listen.is_empty() {
             proxy.listen.0.clone_from(&self.listen);

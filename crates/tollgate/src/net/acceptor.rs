@@ -35,10 +35,10 @@ const TOO_MANY: &[u8] =
 
 pub struct Acceptor {
     listeners: Vec<(ListenerKind, Listener)>,
-    shared: Arc<Shared>,
+    caps: Arc<ConnectionCaps>,
 }
 
-struct Shared {
+struct ConnectionCaps {
     workers: Vec<UnboundedSender<AcceptorMessage>>,
     counts: Arc<Counts>,
     by_client: Mutex<HashMap<Key, u32>>,
@@ -62,14 +62,14 @@ pub struct Accepted {
 
 /// A connection's slot under the caps.
 pub struct ConnectionSlot {
-    shared: Arc<Shared>,
+    caps: Arc<ConnectionCaps>,
     worker: usize,
     slot: Option<ClientSlot>,
 }
 
 /// One of the slots that `max_connections_per_client` gives a client.
 pub struct ClientSlot {
-    shared: Arc<Shared>,
+    caps: Arc<ConnectionCaps>,
     client: Key,
 }
 
@@ -84,7 +84,7 @@ impl Acceptor {
             ((files - SPARE_FILES.min(files / 2)) / 2).try_into().unwrap_or(usize::MAX);
         Ok(Self {
             listeners,
-            shared: Arc::new(Shared {
+            caps: Arc::new(ConnectionCaps {
                 workers,
                 counts,
                 by_client: Mutex::default(),
@@ -97,7 +97,7 @@ impl Acceptor {
     pub fn open(self, worker: &Rc<Worker>) -> io::Result<JoinSet<()>> {
         let mut tasks = JoinSet::new();
         for (kind, listener) in self.listeners {
-            tasks.spawn_local(self.shared.clone().accept_from(
+            tasks.spawn_local(self.caps.clone().accept_from(
                 listener.register()?,
                 kind,
                 worker.clone(),
@@ -107,7 +107,7 @@ impl Acceptor {
     }
 }
 
-impl Shared {
+impl ConnectionCaps {
     async fn accept_from(
         self: Arc<Self>,
         listener: Registered,
@@ -172,7 +172,7 @@ impl Shared {
         let load = |worker: &usize| self.counts.0[*worker].connections.load(Relaxed);
         let worker = (0..self.workers.len()).min_by_key(load).unwrap_or(0);
         self.counts.0[worker].connections.fetch_add(1, Relaxed);
-        Ok(ConnectionSlot { shared: self.clone(), worker, slot })
+        Ok(ConnectionSlot { caps: self.clone(), worker, slot })
     }
 
     fn slot(
@@ -186,7 +186,7 @@ impl Shared {
             return Err("proxy.max_connections_per_client");
         }
         *open += 1;
-        Ok(ClientSlot { shared: self.clone(), client })
+        Ok(ClientSlot { caps: self.clone(), client })
     }
 }
 
@@ -207,19 +207,19 @@ impl ConnectionSlot {
         &self,
         settings: &ProxySettings,
     ) -> Result<Option<ClientSlot>, &'static str> {
-        self.slot.as_ref().map(|slot| self.shared.slot(slot.client.clone(), settings)).transpose()
+        self.slot.as_ref().map(|slot| self.caps.slot(slot.client.clone(), settings)).transpose()
     }
 }
 
 impl Drop for ConnectionSlot {
     fn drop(&mut self) {
-        self.shared.counts.0[self.worker].connections.fetch_sub(1, Relaxed);
+        self.caps.counts.0[self.worker].connections.fetch_sub(1, Relaxed);
     }
 }
 
 impl Drop for ClientSlot {
     fn drop(&mut self) {
-        if let Entry::Occupied(mut open) = self.shared.by_client.lock().entry(self.client.clone()) {
+        if let Entry::Occupied(mut open) = self.caps.by_client.lock().entry(self.client.clone()) {
             *open.get_mut() -= 1;
             if *open.get() == 0 {
                 open.remove();

@@ -114,7 +114,7 @@ impl Source {
                 line.with_context(|| format!("cannot read {:?} at line {number}", log.name))?;
             let Some(whole) = line else { break };
             // Files that were joined have a byte-order mark in the middle.
-            let line = whole.strip_prefix(b"\xef\xbb\xbf").unwrap_or(whole).trim_ascii();
+            let line = whole.trim_prefix(b"\xef\xbb\xbf").trim_ascii();
             let is_overlong = whole.len() > LONGEST_LINE;
             if line.is_empty() && !is_overlong {
                 log.blank_lines += 1;

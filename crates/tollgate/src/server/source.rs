@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::transport::Transport;
 use crate::{
-    config::{Config, Overrides},
+    config::{Config, FlagOverrides},
     integrations::firewall::LogFile,
 };
 
@@ -16,7 +16,7 @@ pub const DEFAULT_STATE_DIR: &str = "tollgate-state";
 
 pub struct Source {
     pub file: PolicyFile,
-    pub overrides: Overrides,
+    pub overrides: FlagOverrides,
     /// A policy made from flags, which has no file to watch.
     pub fixed_text: Option<String>,
 }

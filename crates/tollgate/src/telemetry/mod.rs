@@ -8,6 +8,6 @@ mod worker;
 
 pub use self::{
     counts::{Counts, TrafficEvent},
-    traffic::{Cause, Checked, Missing, Refusal, Sample, Sender, Traffic},
+    traffic::{Cause, Checked, Missing, Refusal, Requester, Sample, Traffic},
     worker::WorkerTelemetry,
 };

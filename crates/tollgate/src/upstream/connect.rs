@@ -10,7 +10,7 @@ use tokio::{
     task::spawn_local,
 };
 
-use super::{Endpoint, Pool, Sender, pool::Http1};
+use super::{Endpoint, Pool, UpstreamSender, pool::Http1};
 use crate::{
     config::{ProxySettings, UpstreamAddress},
     net::{
@@ -23,7 +23,11 @@ use crate::{
 /// up on a client that pings more often than this.
 const PING_EVERY: Duration = Duration::from_secs(300);
 
-pub async fn open(pool: &Pool, settings: &ProxySettings, use_http2: bool) -> Result<Sender, Fault> {
+pub async fn open(
+    pool: &Pool,
+    settings: &ProxySettings,
+    use_http2: bool,
+) -> Result<UpstreamSender, Fault> {
     let endpoint = &pool.endpoint;
     let opening =
         async { if use_http2 { open_http2(pool).await } else { open_http1(endpoint).await } };
@@ -35,15 +39,15 @@ pub async fn open(pool: &Pool, settings: &ProxySettings, use_http2: bool) -> Res
     }
 }
 
-async fn open_http1(endpoint: &Endpoint) -> anyhow::Result<Sender> {
+async fn open_http1(endpoint: &Endpoint) -> anyhow::Result<UpstreamSender> {
     let io = TokioIo::new(socket(endpoint, false).await?);
     let (sender, connection) =
         http1::Builder::new().max_buf_size(BUFFER_SIZE).handshake(io).await?;
     let task = spawn_local(connection.with_upgrades()).abort_handle();
-    Ok(Sender::Http1(Http1 { sender, task }))
+    Ok(UpstreamSender::Http1(Http1 { sender, task }))
 }
 
-async fn open_http2(pool: &Pool) -> anyhow::Result<Sender> {
+async fn open_http2(pool: &Pool) -> anyhow::Result<UpstreamSender> {
     let _only_one = pool.connecting.lock().await;
     if let Some(opened_meanwhile) = pool.take(true) {
         return Ok(opened_meanwhile);
@@ -54,7 +58,7 @@ async fn open_http2(pool: &Pool) -> anyhow::Result<Sender> {
         http.timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).handshake(io).await?;
     spawn_local(connection);
     pool.set_http2(Some(sender.clone()));
-    Ok(Sender::Http2(sender))
+    Ok(UpstreamSender::Http2(sender))
 }
 
 async fn socket(endpoint: &Endpoint, use_http2: bool) -> anyhow::Result<Socket> {

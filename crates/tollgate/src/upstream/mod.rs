@@ -19,7 +19,7 @@ pub use self::{
     endpoint::Endpoint,
     pool::{Pool, PooledConnection},
 };
-use self::{pool::Sender, retry_copy::RetryCopy};
+use self::{pool::UpstreamSender, retry_copy::RetryCopy};
 use crate::{
     config::ProxySettings,
     net::{Fault, Upload, UploadProgress},

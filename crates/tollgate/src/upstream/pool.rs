@@ -31,12 +31,12 @@ impl Drop for Http1 {
     }
 }
 
-pub enum Sender {
+pub enum UpstreamSender {
     Http1(Http1),
     Http2(http2::SendRequest<Upload>),
 }
 
-impl Sender {
+impl UpstreamSender {
     /// Not `async`, which would keep a second copy of the request in every waiting future.
     #[expect(clippy::result_large_err, reason = "the error hands the request back")]
     pub fn send(
@@ -109,19 +109,19 @@ impl Pool {
         }
     }
 
-    pub(super) fn take(&self, use_http2: bool) -> Option<Sender> {
+    pub(super) fn take(&self, use_http2: bool) -> Option<UpstreamSender> {
         if use_http2 {
             return self
                 .http2
                 .borrow()
                 .clone()
                 .filter(|sender| !sender.is_closed())
-                .map(Sender::Http2);
+                .map(UpstreamSender::Http2);
         }
         let mut idle = self.idle.borrow_mut();
         std::iter::from_fn(|| idle.pop_back())
             .find(|(http1, _)| http1.sender.is_ready())
-            .map(|(http1, _)| Sender::Http1(http1))
+            .map(|(http1, _)| UpstreamSender::Http1(http1))
     }
 
     fn put(&self, http1: Http1, now: Millis) {

@@ -30,7 +30,7 @@ pub(crate) trait CounterStore {
     async fn refund(&self, charges: &[(&Check, &Standing)], now: Millis);
 
     /// Each check's counters, and whether they are only this instance's because the store is down.
-    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<Reading>, bool);
+    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<CounterValues>, bool);
 
     /// Deletes each check's counters. A store that also holds other things deletes `other_key` with
     /// them, and deletes nothing if it cannot reach them all.
@@ -42,14 +42,14 @@ pub(crate) trait CounterStore {
 pub(crate) struct StoreDown;
 
 /// One client's counters for one rule.
-pub(crate) struct Reading {
+pub(crate) struct CounterValues {
     /// Each limit, with its counter.
     pub tiers: Vec<(Limit, Counter)>,
     /// When they stood so, on the store's clock.
     pub at: Millis,
 }
 
-impl Reading {
+impl CounterValues {
     pub fn empty(limits: &[Limit], at: Millis) -> Self {
         let empty = |limit: &Limit| (*limit, limit.advance(Counter::default(), at));
         Self { tiers: limits.iter().map(empty).collect(), at }

@@ -17,7 +17,7 @@ use super::{
     table::{RuleTable, TableUsage, shard_of},
 };
 use crate::store::interface::{
-    counters::{CounterStore, Reading, StoreDown},
+    counters::{CounterStore, CounterValues, StoreDown},
     permits::{ConcurrencyPermits, CounterId, PermitTable},
     reload::has_same_shape,
 };
@@ -84,14 +84,14 @@ impl MemoryCounters {
         };
         let new_values = check.markers().iter().filter(is_new).count() as u16;
         let ((shard, fingerprint), cost) = (self.open(check), check.cost_with(new_values));
-        let (slot, planned) = (shard.slots.find(fingerprint), &self.rules[check.rule].layout);
-        Standing { new_values, ..shard.assess(fingerprint, slot, cost, planned, now) }
+        let (slot, requested) = (shard.slots.find(fingerprint), &self.rules[check.rule].layout);
+        Standing { new_values, ..shard.assess(fingerprint, slot, cost, requested, now) }
     }
 
     /// The counters for the limits that the check is held to.
-    pub fn recall(&self, check: &Check, now: Millis) -> Reading {
+    pub fn recall(&self, check: &Check, now: Millis) -> CounterValues {
         let (shard, fingerprint) = self.open(check);
-        Reading::empty(self.limits_of(check), now).adopt(&shard.recall(fingerprint, now))
+        CounterValues::empty(self.limits_of(check), now).adopt(&shard.recall(fingerprint, now))
     }
 
     /// Takes counters that were kept elsewhere, for the limits that the check is held to.
@@ -101,7 +101,8 @@ impl MemoryCounters {
         if has_same_shape(limits, &shard.layout.limits) {
             return shard.remember(fingerprint, counters, now, allocation);
         }
-        let given = Reading { tiers: limits.iter().copied().zip(counters).collect(), at: now };
+        let given =
+            CounterValues { tiers: limits.iter().copied().zip(counters).collect(), at: now };
         let tiers = shard.recall(fingerprint, now).adopt(&given).tiers.into_iter();
         shard.remember(fingerprint, tiers.map(|(_, counter)| counter), now, allocation);
     }
@@ -167,7 +168,7 @@ impl CounterStore for MemoryCounters {
         charges.iter().for_each(|(check, standing)| _ = self.refund_one(check, standing.at, now));
     }
 
-    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<Reading>, bool) {
+    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<CounterValues>, bool) {
         (checks.iter().map(|check| self.recall(check, now)).collect(), false)
     }
 

@@ -5,7 +5,7 @@ use tollgate_core::{
     time::Millis,
 };
 
-use crate::store::interface::counters::Reading;
+use crate::store::interface::counters::CounterValues;
 
 /// A narrow counter is one word: 42 bits of time, good until 2109, and 22 of count.
 const COUNT_BITS: u32 = 22;
@@ -112,8 +112,8 @@ impl Layout {
         )
     }
 
-    pub fn read_all(&self, words: &[u64], now: Millis) -> Reading {
-        Reading { tiers: self.counters::<false>(words, now).collect(), at: now }
+    pub fn read_all(&self, words: &[u64], now: Millis) -> CounterValues {
+        CounterValues { tiers: self.counters::<false>(words, now).collect(), at: now }
     }
 
     pub fn write_all(&self, words: &mut [u64], counters: impl Iterator<Item = Counter>) {

@@ -81,10 +81,10 @@ impl MemoryCounters {
                     rest.by_ref().take(check.markers().len()).filter(is_new).count() as u16;
                 let &Located { fingerprint, guard, .. } = rest.next().expect("located");
                 let (shard, cost) = (&mut guards[guard], check.cost_with(new_values));
-                let planned = &self.rules[check.rule].layout;
-                shard.hold_to(fingerprint, check.own_limits.as_deref(), planned);
+                let requested = &self.rules[check.rule].layout;
+                shard.hold_to(fingerprint, check.own_limits.as_deref(), requested);
                 let slot = shard.slots.find(fingerprint);
-                Standing { new_values, ..shard.assess(fingerprint, slot, cost, planned, now) }
+                Standing { new_values, ..shard.assess(fingerprint, slot, cost, requested, now) }
             };
             admission.note(self.rules[check.rule].mode, &standing);
             standings.push(standing);

@@ -14,7 +14,7 @@ use super::{
     slots::Slots,
 };
 use crate::store::interface::{
-    counters::Reading,
+    counters::CounterValues,
     reload::{limits_in_force, nearest_tier},
 };
 
@@ -65,16 +65,16 @@ impl Shard {
     /// Sets the limits that a client is judged by from now on, in sweeps too. Here and below,
     /// `planned` is the layout under the request's own policy, which a reload may have replaced.
     #[inline(always)]
-    pub fn hold_to(&mut self, fingerprint: u64, own_limits: Option<&[Limit]>, planned: &Layout) {
+    pub fn hold_to(&mut self, fingerprint: u64, own_limits: Option<&[Limit]>, requested: &Layout) {
         if own_limits.is_some() || !self.own_layouts.is_empty() {
-            self.set_layout(fingerprint, own_limits, planned);
+            self.set_layout(fingerprint, own_limits, requested);
         }
     }
 
     #[inline(never)]
-    fn set_layout(&mut self, fingerprint: u64, own_limits: Option<&[Limit]>, planned: &Layout) {
+    fn set_layout(&mut self, fingerprint: u64, own_limits: Option<&[Limit]>, requested: &Layout) {
         let Some(own) = own_limits else { return drop(self.own_layouts.remove(&fingerprint)) };
-        let limits = limits_in_force(own, &planned.limits, &self.layout.limits);
+        let limits = limits_in_force(own, &requested.limits, &self.layout.limits);
         if limits.clone().ne(self.layout_of(fingerprint).limits.iter().copied()) {
             self.own_layouts.insert(fingerprint, self.layout.with_limits(limits.collect()).into());
         }
@@ -95,27 +95,27 @@ impl Shard {
         &mut self,
         fingerprint: u64,
         check: &Check,
-        planned: &Layout,
+        requested: &Layout,
         now: Millis,
         allocation: &Allocation,
     ) -> Standing {
         match self.slots.find(fingerprint) {
             Some(slot)
-                if std::ptr::eq(&*self.layout, planned)
-                    && planned.is_plain
+                if std::ptr::eq(&*self.layout, requested)
+                    && requested.is_plain
                     && check.own_limits.is_none()
                     && self.overflow.is_empty()
                     && self.own_layouts.is_empty() =>
             {
                 let standing =
-                    planned.decide_plainly(self.slots.counters_mut(slot), check.cost, now);
+                    requested.decide_plainly(self.slots.counters_mut(slot), check.cost, now);
                 self.changes += u64::from(!standing.refused);
                 standing
             }
             slot => {
                 // Field by field, or the usual arm's answer goes through memory too, and stalls.
                 let Standing { refused, shared, tier, limit, remaining, reset, .. } =
-                    self.decide_in_steps(fingerprint, slot, check, planned, now, allocation);
+                    self.decide_in_steps(fingerprint, slot, check, requested, now, allocation);
                 Standing {
                     refused,
                     shared,
@@ -136,12 +136,12 @@ impl Shard {
         fingerprint: u64,
         slot: Option<usize>,
         check: &Check,
-        planned: &Layout,
+        requested: &Layout,
         now: Millis,
         allocation: &Allocation,
     ) -> Standing {
-        self.hold_to(fingerprint, check.own_limits.as_deref(), planned);
-        let standing = self.assess(fingerprint, slot, check.cost, planned, now);
+        self.hold_to(fingerprint, check.own_limits.as_deref(), requested);
+        let standing = self.assess(fingerprint, slot, check.cost, requested, now);
         let spent = if standing.refused { 0 } else { check.cost };
         self.record(fingerprint, slot, spent, now, allocation);
         standing
@@ -154,7 +154,7 @@ impl Shard {
         fingerprint: u64,
         slot: Option<usize>,
         cost: u32,
-        planned: &Layout,
+        requested: &Layout,
         now: Millis,
     ) -> Standing {
         let cell = self.live_cell(fingerprint, now);
@@ -165,9 +165,9 @@ impl Shard {
             (None, None) => &EMPTY,
         };
         let mut standing = self.layout_of(fingerprint).assess(counters, cost, now);
-        if !std::ptr::eq(&*self.layout, planned) {
+        if !std::ptr::eq(&*self.layout, requested) {
             let named = &self.layout.limits[usize::from(standing.tier)];
-            standing.tier = nearest_tier(&planned.limits, named);
+            standing.tier = nearest_tier(&requested.limits, named);
         }
         Standing { shared, ..standing }
     }
@@ -237,7 +237,7 @@ impl Shard {
     }
 
     /// A client's own counters as they stand.
-    pub fn recall(&self, fingerprint: u64, now: Millis) -> Reading {
+    pub fn recall(&self, fingerprint: u64, now: Millis) -> CounterValues {
         self.layout_of(fingerprint).read_all(
             self.slots.find(fingerprint).map_or(&EMPTY, |slot| self.slots.counters(slot)),
             now,

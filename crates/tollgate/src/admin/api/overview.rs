@@ -20,7 +20,7 @@ use crate::{
         trends::{Chart, Ranking, RequestCounts},
         wire::{ClientKind, Rfc3339, rfc_3339, schemas::ModeSchema},
     },
-    telemetry::Sender,
+    telemetry::Requester,
 };
 
 const DEFAULT_MINUTES: u64 = 5;
@@ -155,10 +155,12 @@ fn overview(status: &Status, period: Millis) -> Overview {
     }
 }
 
-fn top_client((sender, RequestCounts { requests, refused }): (Sender, RequestCounts)) -> TopClient {
-    let (client, kind) = match sender {
-        Sender::Address(key) => (key.to_string(), ClientKind::Address),
-        Sender::User(id) => (id.to_string(), ClientKind::User),
+fn top_client(
+    (requester, RequestCounts { requests, refused }): (Requester, RequestCounts),
+) -> TopClient {
+    let (client, kind) = match requester {
+        Requester::Address(key) => (key.to_string(), ClientKind::Address),
+        Requester::User(id) => (id.to_string(), ClientKind::User),
     };
     TopClient { client, kind, requests, refused }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use tollgate_core::time::{HOUR, MINUTE, Millis};
 
-use crate::telemetry::{Sample, Sender};
+use crate::telemetry::{Requester, Sample};
 
 /// A table of this size is cut down to its top clients.
 const MOST_CLIENTS: usize = 8192;
@@ -25,7 +25,7 @@ pub struct RequestCounts {
 #[derive(Default)]
 struct MinuteTable {
     minute: u64,
-    clients: HashMap<Sender, RequestCounts>,
+    clients: HashMap<Requester, RequestCounts>,
     is_estimated: bool,
 }
 
@@ -34,23 +34,26 @@ struct MinuteTable {
 pub struct TopClients(VecDeque<MinuteTable>);
 
 pub struct Ranking {
-    pub busiest: Vec<(Sender, RequestCounts)>,
-    pub most_refused: Vec<(Sender, RequestCounts)>,
+    pub busiest: Vec<(Requester, RequestCounts)>,
+    pub most_refused: Vec<(Requester, RequestCounts)>,
     pub is_estimated: bool,
 }
 
 impl MinuteTable {
-    fn add(&mut self, sender: Sender, more: RequestCounts) {
-        let counts = self.clients.entry(sender).or_default();
+    fn add(&mut self, requester: Requester, more: RequestCounts) {
+        let counts = self.clients.entry(requester).or_default();
         counts.requests += more.requests;
         counts.refused += more.refused;
     }
 
-    fn top(&self, count: usize, by: fn(&RequestCounts) -> u64) -> Vec<(Sender, RequestCounts)> {
+    fn top(&self, count: usize, by: fn(&RequestCounts) -> u64) -> Vec<(Requester, RequestCounts)> {
         let mut all: Vec<_> = self.clients.iter().filter(|(_, counts)| by(counts) > 0).collect();
         // The sender settles ties, so that a list does not shuffle between two looks.
-        all.sort_unstable_by_key(|(sender, counts)| (Reverse(by(counts)), sender.rank()));
-        all.into_iter().take(count).map(|(sender, counts)| (sender.clone(), *counts)).collect()
+        all.sort_unstable_by_key(|(requester, counts)| (Reverse(by(counts)), requester.rank()));
+        all.into_iter()
+            .take(count)
+            .map(|(requester, counts)| (requester.clone(), *counts))
+            .collect()
     }
 
     fn cut_down(&mut self, count: usize) {
@@ -71,10 +74,10 @@ impl TopClients {
             self.0.push_back(MinuteTable { minute, ..MinuteTable::default() });
         }
         let table = self.0.back_mut().expect("just added");
-        for Sample { sender, weight, is_refused, .. } in samples {
+        for Sample { requester, weight, is_refused, .. } in samples {
             let requests = u64::from(weight);
             table.add(
-                sender,
+                requester,
                 RequestCounts { requests, refused: if is_refused { requests } else { 0 } },
             );
             table.is_estimated |= weight > 1;
@@ -88,7 +91,10 @@ impl TopClients {
     pub fn ranking(&self, since: Millis) -> Ranking {
         let mut sum = MinuteTable::default();
         for table in self.0.iter().filter(|table| table.minute >= since / MINUTE) {
-            table.clients.iter().for_each(|(sender, counts)| sum.add(sender.clone(), *counts));
+            table
+                .clients
+                .iter()
+                .for_each(|(requester, counts)| sum.add(requester.clone(), *counts));
             sum.is_estimated |= table.is_estimated;
         }
         Ranking {
@@ -108,7 +114,7 @@ mod tests {
     #[test]
     fn top_clients_stand_out_from_a_crowd_in_bounded_memory() {
         let sample = |client, is_refused| Sample {
-            sender: Sender::Address(Key::V4(client)),
+            requester: Requester::Address(Key::V4(client)),
             weight: 1,
             is_refused,
             took: Default::default(),

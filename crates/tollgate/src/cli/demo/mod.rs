@@ -17,7 +17,7 @@ use self::{example::Example, traffic::Traffic};
 use super::DEFAULT_POLICY;
 use crate::{
     admin::access,
-    config::{Listen, Overrides},
+    config::{FlagOverrides, Listen},
     server::{self, Source},
     telemetry::logging::LogArgs,
 };
@@ -58,11 +58,11 @@ impl Demo {
         let listen = self.listen.unwrap_or_else(|| port_if_free(8080));
         let admin = self.admin.unwrap_or_else(|| port_if_free(9090));
         let file = PolicyFile::new(&path).with_variable("JWT_AUTH_SECRET_KEY", &secret);
-        let overrides = Overrides {
+        let overrides = FlagOverrides {
             listen: vec![listen],
             upstream: Some(upstream),
             admin: Some(admin),
-            ..Overrides::default()
+            ..FlagOverrides::default()
         };
         let state_dir = folder.path().join("state");
         // The sample traffic's refusals would push the guide off the screen.

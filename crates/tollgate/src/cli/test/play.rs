@@ -39,7 +39,7 @@ struct Player {
 }
 
 /// A request that has been decided, and not yet answered.
-struct InFlight {
+struct SentRequest {
     request: OwnedRequest,
     admission: Admission,
     decided: Result<(), BadRequest>,
@@ -78,15 +78,15 @@ impl Player {
         }))
     }
 
-    fn send(&self, request: OwnedRequest, user: Option<String>) -> InFlight {
+    fn send(&self, request: OwnedRequest, user: Option<String>) -> SentRequest {
         let (head, caller) = (request.request(), user.map(Caller::user));
         let mut admission = Admission::new(self.limiter.engine(), &head);
         let decided = at_once(admission.decide(&head, &mut { head.body }, caller.as_ref().into()));
-        InFlight { request, admission, decided }
+        SentRequest { request, admission, decided }
     }
 }
 
-impl InFlight {
+impl SentRequest {
     fn answer(self, status: StatusCode) -> StepResponse {
         let Self { request, mut admission, decided } = self;
         let path = request.uri.path();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tollgate_limiter::PolicyFile;
 
 use super::{ANY_RULE, World, error};
-use crate::config::{Config, Overrides, ProxySettings};
+use crate::config::{Config, FlagOverrides, ProxySettings};
 
 #[test]
 fn a_mistake_in_a_setting_has_its_line_and_a_suggestion() {
@@ -73,7 +73,7 @@ fn an_offline_command_needs_no_address_or_key() {
 fn the_policy_holds_a_body_for_four_times_the_body_timeout() {
     for (line, seconds) in [("", 120), ("proxy.body_timeout = '2s'", 8)] {
         let text = format!("{line}\n{ANY_RULE}");
-        let config = Config::parse("test.toml", &text, &(), &Overrides::default()).unwrap();
+        let config = Config::parse("test.toml", &text, &(), &FlagOverrides::default()).unwrap();
         assert_eq!(config.policy.hold_timeout(), Duration::from_secs(seconds));
     }
 }
@@ -84,12 +84,12 @@ fn sockets_in_a_policy_start_from_its_folder_and_overrides_do_not() {
         admin.listen = 'unix:admin'";
     let (text, file) = (format!("{settings}\n{ANY_RULE}"), PolicyFile::new("etc/api.toml"));
     let parse = |overrides| Config::parse("api.toml", &text, &file, &overrides).unwrap().server;
-    let config = parse(Overrides::default());
+    let config = parse(FlagOverrides::default());
     let listeners = config.proxy.listen.0.iter().chain([&config.admin.listen]);
     let listeners: Vec<_> = listeners.map(ToString::to_string).collect();
     assert_eq!(listeners, ["unix:etc/in", "unix:/run/in", "unix:etc/admin"]);
     assert_eq!(config.proxy.upstream.unwrap().to_string(), "unix:etc/out");
 
-    let overrides = Overrides { admin: "unix:own".parse().ok(), ..Overrides::default() };
+    let overrides = FlagOverrides { admin: "unix:own".parse().ok(), ..FlagOverrides::default() };
     assert_eq!(parse(overrides).admin.listen.to_string(), "unix:own");
 }

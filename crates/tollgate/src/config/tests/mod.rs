@@ -6,7 +6,7 @@ use std::{io, path::Path};
 
 use tollgate_core::{PolicyError, config::Environment};
 
-use super::{Config, Overrides, ServerConfig};
+use super::{Config, FlagOverrides, ServerConfig};
 
 const ANY_RULE: &str = "[[rule]]\nname = 'all'\nlimit = '5/min'\n";
 
@@ -20,7 +20,7 @@ struct World {
 
 impl World {
     fn parse(&self, text: &str) -> Result<ServerConfig, PolicyError> {
-        Ok(Config::parse("test.toml", text, self, &Overrides::default())?.server)
+        Ok(Config::parse("test.toml", text, self, &FlagOverrides::default())?.server)
     }
 }
 

@@ -11,7 +11,7 @@ pub use self::{
     recorder::Recorder,
     refusal::{Cause, Checked, Refusal},
     ring::{Missing, Refusals},
-    sampler::{Sample, Sampler, Sender},
+    sampler::{Requester, Sample, Sampler},
 };
 
 /// In case nobody collects them.

@@ -12,12 +12,12 @@ use tollgate_core::{Policy, Verdict, identity::UserId, rules::Key};
 const SAMPLES_PER_STRIDE: usize = 64;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Sender {
+pub enum Requester {
     Address(Key),
     User(UserId),
 }
 
-impl Sender {
+impl Requester {
     /// Any order that stays the same.
     pub fn rank(&self) -> u64 {
         foldhash::fast::FixedState::default().hash_one(self)
@@ -25,7 +25,7 @@ impl Sender {
 }
 
 pub struct Sample {
-    pub sender: Sender,
+    pub requester: Requester,
     /// How many requests it stands for.
     pub weight: u32,
     pub is_refused: bool,
@@ -76,12 +76,12 @@ impl Sampler {
         verdict: &Verdict,
     ) {
         let took = since.elapsed().saturating_sub(waited);
-        let sender = match &verdict.matched().user {
-            Some(user) => Sender::User(user.clone()),
-            None => Sender::Address(policy.clients().key(verdict.matched().client.address)),
+        let requester = match &verdict.matched().user {
+            Some(user) => Requester::User(user.clone()),
+            None => Requester::Address(policy.clients().key(verdict.matched().client.address)),
         };
         self.samples.borrow_mut().push(Sample {
-            sender,
+            requester,
             weight,
             is_refused: verdict.is_refused(),
             took,

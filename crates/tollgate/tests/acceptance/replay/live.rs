@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::rig::{Desk, totals};
 use crate::{
-    doors::fronts::{Front, Kind},
+    decision::fronts::{Front, Kind},
     support::{client::call, eventually, origin::Origin},
 };
 

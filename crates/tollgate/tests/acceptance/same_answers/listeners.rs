@@ -11,7 +11,7 @@ use tollgate_limiter::{Limiter, Policy};
 
 use super::table::{LIMITS_AND_BANS, ORIGIN_STATUS, Scenario, Sees, scenarios};
 use crate::{
-    doors::fronts::{Front, Kind},
+    decision::fronts::{Front, Kind},
     support::{
         client::{Answer, Call, call},
         gateway::Launch,

@@ -161,7 +161,7 @@ impl Batch {
                 })),
             }
         }
-        waiters.into_iter().for_each(|(waiter, readings)| drop(waiter.send(readings)));
+        waiters.into_iter().for_each(|(waiter, values)| drop(waiter.send(values)));
     }
 
     fn results(&self, call_results: &mut [CallResult]) -> Vec<ItemResult> {

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     store::{
         interface::{
-            counters::{CounterStore, Reading, StoreDown},
+            counters::{CounterStore, CounterValues, StoreDown},
             permits::ConcurrencyPermits,
             reload::nearest_tier,
             status::StoreStatus,
@@ -93,7 +93,7 @@ impl RedisCounters {
     }
 
     /// The store's counters for each check, or `None` where it does not answer.
-    async fn fetch(&self, checks: &[Check]) -> Vec<Option<Reading>> {
+    async fn fetch(&self, checks: &[Check]) -> Vec<Option<CounterValues>> {
         let (answer, answered) = oneshot::channel();
         if checks.is_empty() || self.client.state.health.is_down_for(&self.binding, checks) {
             drop(answer);
@@ -143,10 +143,10 @@ impl CounterStore for RedisCounters {
         for check in checks {
             all.extend(check.markers().iter().chain([check]).cloned());
         }
-        let mut readings = self.fetch(&all).await.into_iter();
+        let mut values = self.fetch(&all).await.into_iter();
         let mut assess = |check: &Check| {
-            let markers = Vec::from_iter(readings.by_ref().take(check.markers().len()));
-            let (Reading { tiers, at }, mut new_values) = (readings.next()??, 0);
+            let markers = Vec::from_iter(values.by_ref().take(check.markers().len()));
+            let (CounterValues { tiers, at }, mut new_values) = (values.next()??, 0);
             for marker in markers {
                 new_values += u16::from(marker?.tiers[0].1.is_empty());
             }
@@ -174,15 +174,15 @@ impl CounterStore for RedisCounters {
         }
     }
 
-    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<Reading>, bool) {
-        let restate = |(check, stored): (&Check, Option<Reading>)| {
+    async fn read(&self, checks: &[Check], now: Millis) -> (Vec<CounterValues>, bool) {
+        let restate = |(check, stored): (&Check, Option<CounterValues>)| {
             let limits = check.limits(&self.binding.rules[check.rule].limits);
-            stored.map(|stored| Reading::empty(limits, stored.at).adopt(&stored))
+            stored.map(|stored| CounterValues::empty(limits, stored.at).adopt(&stored))
         };
         let stored = self.fetch(checks).await;
         let stored: Option<_> = checks.iter().zip(stored).map(restate).collect();
         match stored {
-            Some(readings) => (readings, false),
+            Some(values) => (values, false),
             None => (self.mirror().read(checks, now).await.0, true),
         }
     }

@@ -10,7 +10,7 @@ use tollgate_core::{
 
 use super::wire::{CallBuilder, Counters, LocalCount, next_item};
 use crate::store::{
-    interface::{counters::Reading, reload::nearest_tier},
+    interface::{counters::CounterValues, reload::nearest_tier},
     redis::{
         fallback::{
             binding::{PolicyBinding, SharedRule},
@@ -164,10 +164,10 @@ impl Item {
         Standing { new_values, ..standing }
     }
 
-    pub fn reading(&self, result: &ItemResult) -> Option<Reading> {
+    pub fn reading(&self, result: &ItemResult) -> Option<CounterValues> {
         let ItemResult::Ran(Ran { counters, at, .. }) = result else { return None };
         let tiers = self.limits().iter().copied().zip(counters.iter().copied());
-        Some(Reading { tiers: tiers.collect(), at: *at })
+        Some(CounterValues { tiers: tiers.collect(), at: *at })
     }
 
     /// Makes the store's count match what the client was told, and returns a refund if that takes one.

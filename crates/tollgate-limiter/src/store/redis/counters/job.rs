@@ -12,7 +12,7 @@ use tollgate_core::{
 
 use super::item::{Item, ItemResult, Operation};
 use crate::store::{
-    interface::{counters::Reading, permits::ConcurrencyPermits},
+    interface::{counters::CounterValues, permits::ConcurrencyPermits},
     redis::fallback::{binding::PolicyBinding, state::InstanceState},
 };
 
@@ -22,7 +22,7 @@ pub(super) enum Work {
     Items(Vec<Item>, ReadingsSender),
 }
 
-pub(super) type ReadingsSender = oneshot::Sender<Vec<Option<Reading>>>;
+pub(super) type ReadingsSender = oneshot::Sender<Vec<Option<CounterValues>>>;
 
 /// A request that waits for the store.
 pub(super) struct Job {

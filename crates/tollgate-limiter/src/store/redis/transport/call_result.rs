@@ -10,7 +10,7 @@ use tollgate_core::config::ServerAddress;
 use super::{error::TransportError, script::Reply};
 
 /// A pipeline on its way.
-pub(super) type InFlight = BoxFuture<'static, RedisResult<Vec<Value>>>;
+pub(super) type PendingCall = BoxFuture<'static, RedisResult<Vec<Value>>>;
 
 /// What one server made of a call.
 pub(crate) enum ServerAnswer {
@@ -38,7 +38,7 @@ pub(crate) enum CallResult {
 #[derive(Clone)]
 pub(crate) struct LateCall {
     pub address: ServerAddress,
-    pub in_flight: Shared<InFlight>,
+    pub in_flight: Shared<PendingCall>,
     /// Of its reply among the pipeline's.
     pub position: usize,
     /// Until then, the server may still run it.

@@ -15,7 +15,7 @@ use tollgate_core::{
 };
 
 use super::{
-    call_result::{InFlight, LateCall, ServerAnswer},
+    call_result::{LateCall, PendingCall, ServerAnswer},
     discovery::check_cluster,
     error::TransportError,
     script::{Call, Reply, Script},
@@ -118,7 +118,7 @@ impl Node {
         with_source: bool,
         deadline: Instant,
         deadlines: Deadlines,
-    ) -> InFlight {
+    ) -> PendingCall {
         // The reply took time to arrive, so this errs on the early side.
         let not_after = self.last_heard.0
             + deadline.saturating_duration_since(self.last_heard.1).as_millis() as Millis;
@@ -142,7 +142,7 @@ impl Node {
     fn read(
         &mut self,
         calls: &[Outgoing],
-        in_flight: MaybeDone<InFlight>,
+        in_flight: MaybeDone<PendingCall>,
         deadlines: Deadlines,
         answers: &mut Vec<ServerAnswer>,
     ) {

@@ -11,7 +11,7 @@ use tollgate_core::{
 
 use super::{caller::Caller, engine::Engine, vouching::Unconfirmed};
 
-pub(super) struct Sender {
+pub(super) struct Requester {
     pub user: Option<UserId>,
     /// `Authorization` holds a verified JWT.
     pub has_token: bool,
@@ -37,14 +37,14 @@ impl Barred {
 impl Engine {
     /// With `vouch`, the credentials that the origin has vouched for count too.
     #[inline(always)]
-    pub(super) fn sender(
+    pub(super) fn requester(
         &self,
         request: &Request<'_>,
         client: &Client,
         caller: Option<&Caller>,
         vouch: Option<&Vouch>,
         now: Millis,
-    ) -> Result<Sender, Barred> {
+    ) -> Result<Requester, Barred> {
         if let Some(time_left) = self.ban(client.address, now) {
             return Err(Barred::Banned(time_left));
         }
@@ -55,7 +55,7 @@ impl Engine {
         let unconfirmed = vouch.and_then(|vouch| self.recognise(vouch, request, &mut user, now));
         match user.take_if(|user| self.is_suspended(user)) {
             Some(user) => Err(Barred::Suspended(user)),
-            None => Ok(Sender { user, has_token, unconfirmed }),
+            None => Ok(Requester { user, has_token, unconfirmed }),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::Arc, time::Duration};
 
-use http::header;
+use http::{HeaderMap, header};
 use tollgate_core::{
     BadRequest, Request,
     normalize::{BodyUse, FORM_PREVIEW, FormGuard},
@@ -17,6 +17,13 @@ pub trait BodySource {
 
     /// The length of what has yet to be read, if it is known.
     fn unread(&self) -> Option<u64>;
+
+    /// Whether the rest is short and on its way. Reading would tell a client that is waiting for
+    /// `100 Continue` to go on.
+    fn is_small(&self, headers: &HeaderMap) -> bool {
+        self.unread().is_some_and(|length| length <= FORM_PREVIEW as u64)
+            && !headers.contains_key(header::EXPECT)
+    }
 
     /// What has been read, and not yet passed on.
     fn held(&self) -> &[u8];
@@ -51,11 +58,6 @@ impl BodySource for &[u8] {
 }
 
 impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
-    #[inline]
-    pub(super) fn uses_body(&self) -> bool {
-        !matches!(self.body_use, Ok(BodyUse { needed: None, guard: None, .. }))
-    }
-
     /// Reads what comes before the decision. Says whether the start of a form is still to be
     /// checked: a large one is not waited for unless the request passes.
     pub(super) async fn receive_body<B: BodySource>(
@@ -68,10 +70,7 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
             let is_form = guard.is_some();
             body.set_guard(guard);
             // A small form is checked first, so that one that is turned away spends no quota.
-            // Reading would tell a client that is waiting for `100 Continue` to go on.
-            let is_small_form = is_form
-                && body.unread().is_some_and(|length| length <= FORM_PREVIEW as u64)
-                && !head.headers.contains_key(header::EXPECT);
+            let is_small_form = is_form && body.is_small(head.headers);
             let Some(length) = needed.or(is_small_form.then_some(FORM_PREVIEW)) else {
                 return Ok(is_form);
             };
@@ -89,7 +88,7 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
 impl<E> Admission<E> {
     /// What the policy asks of the body, once the part of it that is `held` has passed.
     pub(super) fn check_body(&mut self, held: &[u8]) -> Result<BodyUse, BadRequest> {
-        let mut body_use = std::mem::replace(&mut self.body_use, Ok(BodyUse::default()))?;
+        let mut body_use = self.body_use.take().map_or(Ok(BodyUse::default()), |own| *own)?;
         body_use.guard.iter_mut().try_for_each(|guard| guard.check(held))?;
         Ok(body_use)
     }

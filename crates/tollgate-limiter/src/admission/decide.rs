@@ -32,7 +32,7 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
     /// Whether [`decide`](Self::decide) may have to wait, for the body or for a shared store.
     #[inline]
     pub fn may_wait(&self) -> bool {
-        self.uses_body() || self.engine.store.immediate().is_none()
+        self.body_use.is_some() || self.engine.store.immediate().is_none()
     }
 
     /// Decides the request, and charges it if it passes. Call it once, with the head that the
@@ -44,7 +44,8 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
         body: &mut B,
         overrides: Overrides<'_>,
     ) -> Result<(), B::Error> {
-        let is_unread_form = self.uses_body() && Box::pin(self.receive_body(head, body)).await?;
+        let is_unread_form =
+            self.body_use.is_some() && Box::pin(self.receive_body(head, body)).await?;
         let has_body = head.has_body && self.sees_response;
         self.charge(&Request { body: body.held(), has_body, ..*head }, overrides).await?;
         if is_unread_form && !self.is_refused() {
@@ -71,6 +72,10 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
         };
         let mut matched = engine.policy().match_rules(request, client, requester.user)?;
         engine.adjust(&mut matched, overrides);
+        if !self.sees_response {
+            // Nothing would say when the request ends.
+            matched.checks.retain(|check| !check.is_permit);
+        }
         *verdict = engine.count(matched, permits, now).await;
 
         if let Some(unconfirmed) = &mut requester.unconfirmed

@@ -44,7 +44,8 @@ pub struct Admission<E = Arc<Engine>> {
     verdict: Verdict,
     /// When the request arrived or, if the decision waited for its body, when that did.
     decided_at: Millis,
-    body_use: Result<BodyUse, BadRequest>,
+    /// `None` for the usual request, whose body does not matter.
+    body_use: Option<Box<Result<BodyUse, BadRequest>>>,
     /// The `Origin` header, if the policy looks at it.
     origin: Option<HeaderValue>,
     sees_response: bool,
@@ -59,13 +60,16 @@ impl<E: Deref<Target = Engine>> Admission<E> {
     pub fn new(engine: E, request: &Request) -> Self {
         let mut admission = Self::begin(engine, request, true);
         if request.has_body && !admission.is_banned() {
-            admission.body_use = admission.engine.policy().body_use(request, admission.client());
+            let body_use = admission.engine.policy().body_use(request, admission.client());
+            let matters = !matches!(body_use, Ok(BodyUse { needed: None, guard: None, .. }));
+            admission.body_use = matters.then(|| body_use.into());
         }
         admission
     }
 
     /// For a front end that sees neither the body nor the response. A request that cannot be
-    /// counted by its head is turned away, and none is let through for the origin to vouch for.
+    /// counted by its head is turned away, `concurrency` is left out, and no request is let
+    /// through for the origin to vouch for.
     #[inline]
     pub fn head_only(engine: E, request: &Request) -> Self {
         let request = &Request { has_body: false, ..*request };
@@ -73,7 +77,7 @@ impl<E: Deref<Target = Engine>> Admission<E> {
         if let Err(why) = admission.engine.policy().check_head_suffices(request, admission.client())
             && !admission.is_banned()
         {
-            admission.body_use = Err(why);
+            admission.body_use = Some(Box::new(Err(why)));
         }
         admission
     }
@@ -84,7 +88,7 @@ impl<E: Deref<Target = Engine>> Admission<E> {
         Self {
             verdict: Verdict::undecided(policy.clients().identify(request.peer, request.headers)),
             decided_at: engine.clock().now(),
-            body_use: Ok(BodyUse::default()),
+            body_use: None,
             origin: policy
                 .has_cors()
                 .then(|| request.headers.get(header::ORIGIN).cloned())

@@ -144,7 +144,10 @@ impl Quotas<'_> {
         let (moderation, (policy, store)) = (self.0.moderation().clone(), self.0.counters());
         let (checks, now) = (checks_of(&policy, &client).0, moderation.now());
         let strikes = network_of(&policy, &client).map(|network| strikes_key(&policy, network));
-        store.reset(&checks, strikes).await.map_err(|why| ChangeError::Store(why.to_string()))?;
+        store
+            .reset_shared(&checks, strikes)
+            .await
+            .map_err(|why| ChangeError::Store(why.to_string()))?;
         let event = who.event(now, EventKind::Reset { client: client.clone() });
         tokio::task::spawn_blocking(move || moderation.commit(vec![event], now))
             .await

@@ -129,7 +129,11 @@ impl CounterStore for Store {
         dispatch!(self.read(checks, now))
     }
 
-    async fn reset(&self, checks: &[Check], other_key: Option<String>) -> Result<(), StoreDown> {
-        dispatch!(self.reset(checks, other_key))
+    async fn reset_shared(
+        &self,
+        checks: &[Check],
+        other_key: Option<String>,
+    ) -> Result<(), StoreDown> {
+        dispatch!(self.reset_shared(checks, other_key))
     }
 }

@@ -17,12 +17,14 @@ use super::{
     trends::{STEP, Trends},
 };
 use crate::{
+    config::CurrentConfig,
     integrations::firewall::Firewalls,
     telemetry::{Counts, Traffic},
 };
 
 pub struct Status {
     pub(super) limiter: Limiter,
+    pub(super) config: CurrentConfig,
     pub(super) counts: Arc<Counts>,
     pub(super) traffic: Arc<Traffic>,
     pub(super) firewalls: Arc<Firewalls>,
@@ -49,6 +51,7 @@ pub(super) struct ReloadHistory {
 impl Status {
     pub fn new(
         limiter: Limiter,
+        config: CurrentConfig,
         counts: Arc<Counts>,
         traffic: Arc<Traffic>,
         firewalls: Arc<Firewalls>,
@@ -57,6 +60,7 @@ impl Status {
         let started = limiter.clock().unix_now();
         Self {
             limiter,
+            config,
             counts,
             traffic,
             firewalls,

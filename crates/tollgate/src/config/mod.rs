@@ -47,6 +47,10 @@ pub struct ServerConfig {
     pub left_to_proxy: Vec<PolicyError>,
 }
 
+/// The server's settings in force. A reload replaces them just before the limiter's policy, so a
+/// task that the limiter wakes finds the new ones.
+pub type CurrentConfig = tokio::sync::watch::Receiver<std::sync::Arc<ServerConfig>>;
+
 // As they are written. The policy reads the other keys, and refuses those that nobody knows.
 #[derive(Default, Deserialize)]
 #[macro_rules_attribute::derive(tollgate_core::Schema!)]

@@ -48,10 +48,13 @@ impl Exchange {
         let picked = sampler.pick();
         let has_body = !self.upload.is_end_stream();
         let request = Request { has_body, ..Request::new(&self.head, self.peer) };
-        self.admission.decide(&request, &mut self.upload, overrides).await?;
+        // A large form can fail after it has been counted, and is then still reported.
+        let decided = self.admission.decide(&request, &mut self.upload, overrides).await;
 
         let (admission, engine) = (&self.admission, self.admission.engine());
-        if let Some(picked) = picked {
+        if let Some(picked) = picked
+            && (decided.is_ok() || !admission.standings().is_empty())
+        {
             sampler.note(picked, self.upload.waited(), engine.policy(), admission);
         }
         if admission.is_refused() {
@@ -61,7 +64,7 @@ impl Exchange {
             self.count(TrafficEvent::ShadowRefused);
             self.note_refusal();
         }
-        Ok(())
+        decided
     }
 
     pub fn note_refusal(&mut self) {

@@ -11,14 +11,10 @@ use std::{
 };
 
 use bytes::{Bytes, BytesMut};
-use http::{header, request::Parts};
+use http::request::Parts;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, timeout};
-use tollgate_core::{
-    BadRequest,
-    identity::Client,
-    normalize::{FORM_PREVIEW, FormGuard},
-};
+use tollgate_core::{BadRequest, identity::Client, normalize::FormGuard};
 use tollgate_limiter::BodySource;
 
 use super::{Fault, InFlight, Stall, body_budget::Reservation};
@@ -90,12 +86,11 @@ impl Upload {
         std::mem::take(&mut body.held)
     }
 
-    /// Reads the rest if it is short and on its way, and says whether the whole body has been
-    /// read. Reading would tell a client that is waiting for `100 Continue` to go on.
+    /// Reads the rest if it is small, and says whether the whole body has been read.
     pub async fn discard(&mut self, head: &Parts) -> bool {
-        let is_small = self.unread().is_some_and(|left| left <= FORM_PREVIEW as u64);
+        let is_small = self.is_small(&head.headers);
         let Some(body) = &mut self.0 else { return true };
-        if is_small && !head.headers.contains_key(header::EXPECT) {
+        if is_small {
             body.guard = None;
             let read_all =
                 async { while let Some(Ok(_)) = poll_fn(|cx| body.poll_source(cx)).await {} };

@@ -113,6 +113,7 @@ async fn serve(
     };
     let status = Arc::new(Status::new(
         limiter.clone(),
+        config.subscribe(),
         workers.counts.clone(),
         workers.traffic.clone(),
         firewalls,

@@ -137,6 +137,9 @@ impl Pool {
     }
 
     pub fn close_idle(&self, settings: &ProxySettings, now: Millis) {
+        if !settings.upstream_http2 {
+            self.set_http2(None);
+        }
         let mut idle = self.idle.borrow_mut();
         let stale =
             idle.partition_point(|(_, since)| since + settings.upstream_idle_timeout.0 <= now);

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use tollgate_core::time::Millis;
 
 use super::{
-    event::Event,
+    event::{Event, EventKind},
     storage::{EventStorage, Stored},
 };
 
@@ -21,7 +21,11 @@ pub(crate) struct MemoryEvents {
 
 impl MemoryEvents {
     fn keep_latest(&mut self, most_past: usize, now: Millis) {
-        let is_past = |event: &Event| event.matters_until() <= now || event.is_ended_ban(now);
+        // A reset that was dropped here would be made again when the shared store next sent it.
+        let is_past = |event: &Event| {
+            !matches!(event.kind, EventKind::Reset { .. })
+                && (event.matters_until() <= now || event.is_ended_ban(now))
+        };
         let past = self.by_id.values().filter(|event| is_past(event)).count();
         let oldest = self.by_id.extract_if(.., |_, event| is_past(event));
         oldest.take(past.saturating_sub(most_past)).for_each(drop);
@@ -73,10 +77,10 @@ impl EventStorage for MemoryEvents {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::event::EventKind, *};
+    use super::{super::event::ClientId, *};
 
     #[test]
-    fn the_oldest_past_events_go_and_those_in_force_stay() {
+    fn the_oldest_past_events_go_and_those_in_force_stay_with_the_resets() {
         let ban = |(at, until)| {
             let network = "192.0.2.1/32".parse().unwrap();
             let kind = EventKind::Ban { network, until, offence_until: Some(999) };
@@ -84,8 +88,10 @@ mod tests {
         };
         let mut events = MemoryEvents::default();
         events.insert(&[(1, 999), (2, 9), (3, 9), (4, 9)].map(ban)).unwrap();
+        let reset = EventKind::Reset { client: ClientId::Address([192, 0, 2, 1].into()) };
+        events.insert(&[Arc::new(Event::new(0, "test", "", reset))]).unwrap();
         events.keep_latest(2, 50);
         let kept = events.audit(Some("192.0.2.1"), "~", 9).unwrap();
-        assert_eq!(Vec::from_iter(kept.iter().map(|event| event.at)), [4, 3, 1]);
+        assert_eq!(Vec::from_iter(kept.iter().map(|event| event.at)), [4, 3, 1, 0]);
     }
 }

@@ -172,8 +172,7 @@ impl CounterStore for MemoryCounters {
         (checks.iter().map(|check| self.recall(check, now)).collect(), false)
     }
 
-    async fn reset(&self, checks: &[Check], _: Option<String>) -> Result<(), StoreDown> {
-        checks.iter().for_each(|check| self.forget(check));
+    async fn reset_shared(&self, _: &[Check], _: Option<String>) -> Result<(), StoreDown> {
         Ok(())
     }
 }

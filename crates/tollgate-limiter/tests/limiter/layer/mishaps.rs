@@ -20,6 +20,10 @@ fn post(body: impl Into<Body>) -> Request<Body> {
     request.extension(Peer::Ip(address(1))).body(body.into()).unwrap()
 }
 
+async fn ok(_: Request<RequestBody<Body>>) -> Result<Response<Body>, Infallible> {
+    Ok(Response::new(Body::empty()))
+}
+
 fn a_service_that_fails_gives_the_charge_back(store: Store) {
     for (refund_on, failures) in [("'5xx'", 3), ("404", 1)] {
         let rig = store.rig(&rule("a", &format!("limit = '1/min'\nrefund_on = {refund_on}")));
@@ -39,8 +43,6 @@ fn a_body_that_arrives_after_a_reload_is_judged_by_the_new_policy(store: Store) 
     const ANN: &str = r#"{"email":"ann"}"#;
     let limited = |limit| rule("a", &format!("key = 'body.email'\nlimit = {limit}"));
     let rig = store.rig(&limited("'9/min'"));
-    let ok =
-        async |_: Request<RequestBody<Body>>| Ok::<_, Infallible>(Response::new(Body::empty()));
     let service = rig.0.layer().layer(service_fn(ok));
     let status = async |body| service.clone().oneshot(post(body)).await.unwrap().status();
     run(async {

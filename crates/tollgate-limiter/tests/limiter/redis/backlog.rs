@@ -93,6 +93,28 @@ async fn what_has_waited_too_long_behind_full_trips_is_turned_away_and_spends_no
     assert_eq!(passed(&burst(&limiter, TRIP..TRIP + 100).await).len(), 100);
 }
 
+#[tokio::test]
+async fn looks_that_have_waited_too_long_behind_full_trips_are_not_sent_and_take_no_room() {
+    let (server, clock) = (Server::start(), Clock::virtual_at(START));
+    let relay = Relay::to(&server);
+    let text = shared(&relay.url(), "rl") + &rule("a", "limit = '1/h'\non_failure = 'local'");
+    let limiter = on_this_thread(&text, &clock).await;
+    let rule = limiter.rule("a").unwrap();
+    relay.set(Flow::PassUntil("rl:a:"), Flow::Pass);
+    let slow_answer = async {
+        while server.ask::<u32>("DBSIZE") == 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        clock.advance(Duration::from_millis(MINUTE));
+        relay.set(Flow::Pass, Flow::Pass);
+    };
+    let looks = join_all((1..TRIP + 100).map(|client| rule.look(address(client))));
+    let requests = async { tokio::join!(biased; rule.check(address(0)), looks).1 };
+    let (looks, ()) = tokio::join!(tokio::task::unconstrained(requests), slow_answer);
+    assert_eq!(looks.iter().filter(|standing| standing.local).count(), 100);
+    assert_eq!(limiter.engine().table_usage(0).clients, 1);
+}
+
 /// Until the store is back, and has heard all that is owed.
 async fn await_recovery(limiter: &Limiter) {
     let since = Instant::now();

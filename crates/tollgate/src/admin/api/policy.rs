@@ -113,7 +113,9 @@ async fn show(Extension(status): Extension<Arc<Status>>) -> Json<PolicyView> {
             mode: policy.mode(),
             loaded_at: rfc_3339(reloads.loaded_at),
             last_reload: reloads.last_reload.map(last_reload),
-            warnings: strings(policy.warnings()),
+            warnings: strings(
+                policy.warnings().iter().chain(&status.config.borrow().left_to_proxy),
+            ),
             site_tiers: status.limiter.quotas().site_tiers(),
             rules: (0..policy.rules().len()).map(|index| rule(&engine, index)).collect(),
             watches: policy.watches().all().iter().map(watch).collect(),

@@ -15,7 +15,7 @@ pub use self::{
     health::{FirewallHealth, FirewallReport},
     refusal_log::{LogFile, RefusalLog},
 };
-use super::CurrentConfig;
+use crate::config::CurrentConfig;
 
 pub struct Firewalls {
     pub refusal_log: FirewallHealth,

@@ -15,7 +15,7 @@ use tokio::{sync::Mutex, task::JoinSet, time::sleep};
 use tollgate_limiter::{Account, Limiter, MailFailure, MailState};
 use tracing::{info, warn};
 
-use super::CurrentConfig;
+use crate::config::CurrentConfig;
 
 /// How often the queue is looked at, while something is in it.
 const TICK: Duration = Duration::from_millis(500);

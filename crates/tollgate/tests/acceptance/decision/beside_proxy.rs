@@ -1,11 +1,16 @@
 //! The decision listener, under settings that only the proxy beside it can apply.
 
+use std::net::SocketAddr;
+
 use axum::response::Response;
 
-use crate::support::{
-    client::{Call, call},
-    gateway::Launch,
-    origin::Origin,
+use crate::{
+    proxy::rig::Puppet,
+    support::{
+        client::call,
+        gateway::{Gateway, Launch},
+        origin::Origin,
+    },
 };
 
 const POLICY: &str = "
@@ -18,6 +23,26 @@ rule = [
 ]
 ";
 
+fn ask(gateway: &Gateway, target: &str, token: &str) -> u16 {
+    let url = gateway.await_log("listening")["decision"].as_str().unwrap().replace("http://", "");
+    let call = call("GET /v1/forward-auth").header("Authorization", token);
+    let call = call.header("X-Forwarded-Method", "GET").header("X-Forwarded-Uri", target);
+    call.send(url.parse::<SocketAddr>().unwrap()).status
+}
+
+#[test]
+fn it_leaves_concurrency_to_the_proxy_and_the_admin_api_says_so() {
+    let policy = "decision.listen = '127.0.0.1:0'\nrule = [{ name = 'a', concurrency = 1 }]";
+    let origin = Puppet::start();
+    let launch = Launch::new(policy, &origin.url("http"));
+    let gateway = launch.variable("TOLLGATE_ADMIN_TOKEN", "a-token-for-this-test").start();
+    let _in_flight = origin.receive(&gateway, &call("GET /"));
+    assert_eq!((gateway.send(&call("GET /")).status, ask(&gateway, "/", "")), (429, 200));
+
+    let view = call("GET /v1/policy").header("Authorization", "Bearer a-token-for-this-test");
+    assert!(view.send(gateway.admin).json()["warnings"].to_string().contains("holds no permit"));
+}
+
 #[test]
 fn it_keeps_each_charge_and_knows_only_the_credentials_that_the_proxy_has_learnt() {
     let origin = Origin::answering(|head| {
@@ -25,12 +50,7 @@ fn it_keeps_each_charge_and_knows_only_the_credentials_that_the_proxy_has_learnt
         Response::builder().header("x-tollgate-user", user).body("ok".into()).unwrap()
     });
     let gateway = Launch::new(POLICY, &origin.url()).start();
-    let url = gateway.await_log("listening")["decision"].as_str().unwrap().replace("http://", "");
-    let ask = |target: &str, token: &str| {
-        let call = call("GET /v1/forward-auth").header("Authorization", token);
-        let call = call.header("X-Forwarded-Method", "GET").header("X-Forwarded-Uri", target);
-        Call::send(&call, url.parse().unwrap()).status
-    };
+    let ask = |target, token| ask(&gateway, target, token);
     assert_eq!(gateway.statuses(&call("GET /login"), 2), [200, 200]);
     assert_eq!([(); 2].map(|()| ask("/login", "Bearer new")), [200, 429]);
 

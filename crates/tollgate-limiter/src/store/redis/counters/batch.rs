@@ -12,7 +12,7 @@ use tollgate_core::{
 
 use super::{
     item::{Item, ItemResult, Operation},
-    job::{Job, ReadingsSender},
+    job::{Job, ValuesSender},
     pending_writes::PendingWrites,
     queue::BatchInput,
     wire::CallBuilder,
@@ -31,7 +31,7 @@ pub(super) struct Batch {
     items: Vec<Item>,
     jobs: Vec<Job>,
     /// Who waits for items, and how many of the reads are theirs.
-    waiters: Vec<(ReadingsSender, usize)>,
+    waiters: Vec<(ValuesSender, usize)>,
     /// The items of each call.
     groups: Vec<Vec<usize>>,
     virtual_time: Option<Millis>,

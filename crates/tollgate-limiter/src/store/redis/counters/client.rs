@@ -93,14 +93,14 @@ impl RedisCounters {
     }
 
     /// The store's counters for each check, or `None` where it does not answer.
-    async fn fetch(&self, checks: &[Check]) -> Vec<Option<CounterValues>> {
+    async fn fetch(&self, checks: &[Check], now: Millis) -> Vec<Option<CounterValues>> {
         let (answer, answered) = oneshot::channel();
         if checks.is_empty() || self.client.state.health.is_down_for(&self.binding, checks) {
             drop(answer);
         } else {
             let free = |check: &Check| Check { cost: 0, values: None, ..check.clone() };
             let items = checks.iter().map(|check| self.item(free(check), Operation::Read));
-            let _ = self.client.queue.send(Work::Items(items.collect(), answer));
+            let _ = self.client.queue.send(Work::Items(items.collect(), now, answer));
         }
         answered.await.unwrap_or_else(|_| checks.iter().map(|_| None).collect())
     }
@@ -143,7 +143,7 @@ impl CounterStore for RedisCounters {
         for check in checks {
             all.extend(check.markers().iter().chain([check]).cloned());
         }
-        let mut values = self.fetch(&all).await.into_iter();
+        let mut values = self.fetch(&all, now).await.into_iter();
         let mut assess = |check: &Check| {
             let markers = Vec::from_iter(values.by_ref().take(check.markers().len()));
             let (CounterValues { tiers, at }, mut new_values) = (values.next()??, 0);
@@ -169,7 +169,7 @@ impl CounterStore for RedisCounters {
             }
         }
         let (done, tried) = oneshot::channel();
-        if !items.is_empty() && self.client.queue.send(Work::Items(items, done)).is_ok() {
+        if !items.is_empty() && self.client.queue.send(Work::Items(items, now, done)).is_ok() {
             let _ = tried.await;
         }
     }
@@ -179,7 +179,7 @@ impl CounterStore for RedisCounters {
             let limits = check.limits(&self.binding.rules[check.rule].limits);
             stored.map(|stored| CounterValues::empty(limits, stored.at).adopt(&stored))
         };
-        let stored = self.fetch(checks).await;
+        let stored = self.fetch(checks, now).await;
         let stored: Option<_> = checks.iter().zip(stored).map(restate).collect();
         match stored {
             Some(values) => (values, false),
@@ -187,11 +187,14 @@ impl CounterStore for RedisCounters {
         }
     }
 
-    async fn reset(&self, checks: &[Check], other_key: Option<String>) -> Result<(), StoreDown> {
+    async fn reset_shared(
+        &self,
+        checks: &[Check],
+        other_key: Option<String>,
+    ) -> Result<(), StoreDown> {
         let keys = checks.iter().map(|check| self.binding.rules[check.rule].key_of(check));
         let delete = |key| AdminCommand { command: redis::cmd("DEL").arg(&key).to_owned(), key };
         let commands = keys.chain(other_key).map(delete).collect();
-        self.client.admin.run::<()>(commands).await.or(Err(StoreDown))?;
-        self.mirror().reset(checks, None).await
+        self.client.admin.run::<()>(commands).await.map(drop).or(Err(StoreDown))
     }
 }

@@ -1,5 +1,5 @@
 -- Every algorithm's arithmetic, over the values that decide.lua has read. It mirrors
--- counting/limit.rs in tollgate-core.
+-- algorithms/limit.rs in tollgate-core.
 
 ---@type number, string, (string|false)[], number[], fun(bytes: string): Rule, function
 local now, items, values, expiries, read_shape, report = ...

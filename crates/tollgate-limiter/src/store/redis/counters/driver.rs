@@ -116,7 +116,7 @@ impl Driver {
                             }
                             work = self.queue.pop(), if !is_waiting => match work? {
                                 Work::Decide(job) => job.fall_back(self.clock.now(), state),
-                                Work::Items(items, _) => {
+                                Work::Items(items, ..) => {
             self.pending.refunds.extend(items.into_iter().filter(Item::is_refund));
             },
                             },

@@ -137,6 +137,12 @@ impl Item {
             ..*counter
         };
         let mirror = &self.binding.mirror;
+        // A look at a stranger takes no room.
+        if matches!(self.operation, Operation::Read)
+            && ran.counters.iter().all(|counter| counter.is_empty())
+        {
+            return mirror.forget(&self.check);
+        }
         mirror.remember(&self.check, ran.counters.iter().map(moved), now);
         for (marker, reads) in self.check.markers().iter().zip(&ran.markers) {
             // A flood of refused values takes no room.

@@ -18,11 +18,11 @@ use crate::store::{
 
 pub(super) enum Work {
     Decide(Job),
-    /// Refunds or reads, and where their counters go once the store has been tried.
-    Items(Vec<Item>, ReadingsSender),
+    /// Refunds or reads, when they were queued, and where their counters go once the store has been tried.
+    Items(Vec<Item>, Millis, ValuesSender),
 }
 
-pub(super) type ReadingsSender = oneshot::Sender<Vec<Option<CounterValues>>>;
+pub(super) type ValuesSender = oneshot::Sender<Vec<Option<CounterValues>>>;
 
 /// A request that waits for the store.
 pub(super) struct Job {

@@ -7,11 +7,14 @@ use tollgate_core::{rules::Check, time::Millis};
 
 use super::{
     item::Item,
-    job::{Job, ReadingsSender, Work},
+    job::{Job, ValuesSender, Work},
 };
 use crate::store::{
     interface::permits::CounterId,
-    redis::{fallback::state::InstanceState, transport::target::long_timeout},
+    redis::{
+        fallback::{binding::PolicyBinding, state::InstanceState},
+        transport::target::long_timeout,
+    },
 };
 
 /// Keeps one script call to a few milliseconds of the server's time.
@@ -34,7 +37,7 @@ pub(super) struct BatchInput {
     pub jobs: Vec<Job>,
     pub reads: Vec<Item>,
     /// Who waits for items, and how many of the reads are theirs.
-    pub waiters: Vec<(ReadingsSender, usize)>,
+    pub waiters: Vec<(ValuesSender, usize)>,
     checks: usize,
 }
 
@@ -119,7 +122,13 @@ impl Queue {
                     input.checks += job.checks.iter().map(keys_of).sum::<usize>();
                     input.jobs.push(job);
                 }
-                Work::Items(mut items, waiter) => {
+                // Whoever waits for such reads is answered from the mirror.
+                Work::Items(items, queued_at, _)
+                    if self.has_backlog
+                        && items.iter().all(|item| {
+                            !item.is_refund() && is_overdue(&item.binding, queued_at, now)
+                        }) => {}
+                Work::Items(mut items, _, waiter) => {
                     input.checks += items.iter().map(|item| keys_of(&item.check)).sum::<usize>();
                     input.refunds.extend(items.extract_if(.., |item| item.is_refund()));
                     input.waiters.push((waiter, items.len()));
@@ -135,13 +144,15 @@ impl Queue {
 /// if it has waited too long already.
 fn unless_spared(job: Job, now: Millis, state: &InstanceState) -> Option<Job> {
     let job = job.unless_known_refusal(now, state)?;
-    if u128::from(now.saturating_sub(job.queued_at))
-        <= long_timeout(job.binding.timeout).as_millis()
-    {
+    if !is_overdue(&job.binding, job.queued_at, now) {
         return Some(job);
     }
     job.shed(state);
     None
+}
+
+fn is_overdue(binding: &PolicyBinding, queued_at: Millis, now: Millis) -> bool {
+    u128::from(now.saturating_sub(queued_at)) > long_timeout(binding.timeout).as_millis()
 }
 
 fn keys_of(check: &Check) -> usize {

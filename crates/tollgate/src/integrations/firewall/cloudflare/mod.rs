@@ -15,8 +15,8 @@ use std::sync::Arc;
 use tollgate_limiter::Limiter;
 
 use self::{list::ApiState, schedule::Schedule};
-use super::{CurrentConfig, Firewalls};
-use crate::config::Cloudflare;
+use super::Firewalls;
+use crate::config::{Cloudflare, CurrentConfig};
 
 pub async fn mirror(limiter: Limiter, config: CurrentConfig, firewalls: Arc<Firewalls>) {
     let health = &firewalls.cloudflare;

@@ -15,7 +15,8 @@ use tokio::time::{sleep, timeout};
 use tollgate_limiter::{Engine, Limiter};
 
 use self::{script::Layout, table::Table};
-use super::{CurrentConfig, Firewalls};
+use super::Firewalls;
+use crate::config::CurrentConfig;
 
 /// How often the table is looked for, in case someone has deleted it.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);

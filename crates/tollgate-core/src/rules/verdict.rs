@@ -31,6 +31,7 @@ pub struct Verdict {
 
 impl Verdict {
     /// Adds up a store's answers to the checks.
+    #[inline]
     pub fn new(policy: &RuleSet, matched: RuleMatch, standings: Standings) -> Self {
         let named = named(policy, &matched, &standings);
         Self { matched, standings, named, ban: None, suspended: false }

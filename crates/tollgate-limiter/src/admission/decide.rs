@@ -76,7 +76,8 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
             // Nothing would say when the request ends.
             matched.checks.retain(|check| !check.is_permit);
         }
-        *verdict = engine.count(matched, permits, now).await;
+        let standings = engine.count(&matched.checks, permits, now).await;
+        *verdict = Verdict::new(engine.policy(), matched, standings);
 
         if let Some(unconfirmed) = &mut requester.unconfirmed
             && unconfirmed.is_newcomer()

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tollgate_core::{
     Policy, Request, Verdict,
     identity::Jwt,
-    rules::{Check, RuleMatch},
+    rules::{Check, Standings},
     time::Millis,
 };
 
@@ -159,19 +159,18 @@ impl Engine {
     #[inline(always)]
     pub(super) async fn count(
         &self,
-        matched: RuleMatch,
+        checks: &[Check],
         permits: &mut Option<ConcurrencyPermits>,
         now: Millis,
-    ) -> Verdict {
-        if permits.is_none() && matched.checks.iter().any(|check| check.is_permit) {
+    ) -> Standings {
+        if permits.is_none() && checks.iter().any(|check| check.is_permit) {
             *permits = Some(ConcurrencyPermits::none_yet(&self.store.local().permits));
         }
         let permits = permits.as_ref();
-        let standings = match self.store.immediate() {
-            Some(counters) => counters.decide_now(&matched.checks, permits, now),
-            None => self.store.decide(&matched.checks, permits, now).await,
-        };
-        Verdict::new(&self.policy, matched, standings)
+        match self.store.immediate() {
+            Some(counters) => counters.decide_now(checks, permits, now),
+            None => self.store.decide(checks, permits, now).await,
+        }
     }
 
     /// Gives back the charges of a verdict that are `due`.

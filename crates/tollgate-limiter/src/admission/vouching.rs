@@ -80,7 +80,7 @@ impl Engine {
             && verdict.matched().user.is_none()
             && let Some(matched) = self.match_on_allowance(request, verdict)
         {
-            let second = self.count(matched, permits, now).await;
+            let second = self.judge(matched, permits, now).await;
             if !second.is_refused() {
                 unconfirmed.refusal = Some(std::mem::replace(verdict, second));
             }
@@ -236,12 +236,22 @@ impl Engine {
         }
     }
 
+    async fn judge(
+        &self,
+        matched: RuleMatch,
+        permits: &mut Option<ConcurrencyPermits>,
+        now: Millis,
+    ) -> Verdict {
+        let standings = self.count(&matched.checks, permits, now).await;
+        Verdict::new(self.policy(), matched, standings)
+    }
+
     /// A write that ran although one limit was spent still counts toward the others, and is watched.
     async fn charge_what_fits(&self, request: &Request<'_>, refusal: Verdict, now: Millis) {
         let mut fits = refusal.standings().iter().map(|standing| !standing.refused);
         let mut matched = refusal.matched().clone();
         matched.checks.retain(|_| fits.next() == Some(true));
-        let verdict = self.count(matched, &mut None, now).await;
+        let verdict = self.judge(matched, &mut None, now).await;
         self.watch(request, &verdict, false, now);
     }
 
@@ -268,7 +278,7 @@ impl Engine {
         let is_safe = matched.is_safe;
         matched.checks.retain(|check| is_safe || !check.is_permit);
         matched.checks.retain(|check| !is_among(&verdict.matched().checks, check));
-        let moved = self.count(matched, permits, now).await;
+        let moved = self.judge(matched, permits, now).await;
         self.note_spender(&moved);
         self.record(&moved);
         if moved.is_refused() {

@@ -38,7 +38,7 @@ pub struct Counter {
 
 impl Counter {
     /// Whether nothing is spent.
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.used == 0 && self.previous == 0
     }
@@ -83,7 +83,7 @@ impl Limit {
     }
 
     /// The counter as it stands at `now`, which gives nothing back if the clock went back.
-    #[inline(always)]
+    #[inline]
     pub fn advance(&self, counter: Counter, now: Millis) -> Counter {
         let elapsed = now.saturating_sub(counter.at);
         let fresh = Counter { at: now, used: 0, previous: 0 };
@@ -103,7 +103,7 @@ impl Limit {
     }
 
     /// How many requests count against the limit, rounded up.
-    #[inline(always)]
+    #[inline]
     pub fn spent(&self, counter: Counter, now: Millis) -> u64 {
         match self.algorithm {
             Algorithm::Fixed | Algorithm::Lockout => counter.used,
@@ -116,13 +116,13 @@ impl Limit {
     }
 
     /// How many more requests fit.
-    #[inline(always)]
+    #[inline]
     pub fn remaining(&self, counter: Counter, now: Millis) -> u32 {
         u64::from(self.capacity).saturating_sub(self.spent(counter, now)) as u32
     }
 
     /// How long until `cost` fits, given that it does not fit now.
-    #[inline(always)]
+    #[inline]
     pub fn wait(&self, counter: Counter, cost: u32, now: Millis) -> Millis {
         let Some(room) = self.capacity.checked_sub(cost).map(u64::from) else { return NEVER };
         let rest = self.rest(counter, now);
@@ -140,7 +140,7 @@ impl Limit {
     }
 
     /// How long until the window ends, or the bucket is full again.
-    #[inline(always)]
+    #[inline]
     pub fn reset(&self, counter: Counter, now: Millis) -> Millis {
         match self.algorithm {
             Algorithm::TokenBucket => counter.used.div_ceil(self.amount.into()),
@@ -149,7 +149,7 @@ impl Limit {
     }
 
     /// The counter after an attempt that spent `cost`, which is 0 for a refusal.
-    #[inline(always)]
+    #[inline]
     pub fn record(&self, mut counter: Counter, cost: u32, now: Millis) -> Counter {
         counter.used = counter.used.saturating_add(u64::from(cost).saturating_mul(self.unit()));
         if self.algorithm == Algorithm::Lockout {
@@ -187,7 +187,7 @@ impl Limit {
     }
 
     /// What one request adds to `used`.
-    #[inline(always)]
+    #[inline]
     fn unit(&self) -> u64 {
         if self.algorithm == Algorithm::TokenBucket { self.window } else { 1 }
     }
@@ -203,7 +203,7 @@ impl Limit {
         self.advance(self.record(Counter { at, ..Counter::default() }, spent, at), now)
     }
 
-    #[inline(always)]
+    #[inline]
     fn rest(&self, counter: Counter, now: Millis) -> Millis {
         self.window.saturating_sub(now.saturating_sub(counter.at))
     }

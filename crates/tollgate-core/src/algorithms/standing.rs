@@ -86,7 +86,7 @@ impl Standing {
     }
 
     /// Whether this is the one to tell the client about, rather than `other`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn outranks(&self, other: &Self) -> bool {
         if self.refused != other.refused {
             self.refused

@@ -131,13 +131,13 @@ impl Clients {
     }
 
     /// Whether `clients.allow` lists the address.
-    #[inline(always)]
+    #[inline]
     pub fn is_allow_listed(&self, address: IpAddr) -> bool {
         self.allow.contains(address)
     }
 
     /// Whether `clients.allow` lists anything.
-    #[inline(always)]
+    #[inline]
     pub fn has_allow_list(&self) -> bool {
         !self.allow.is_empty()
     }
@@ -167,7 +167,7 @@ impl Clients {
     }
 
     /// The key that an address is counted under: itself, or its IPv6 prefix.
-    #[inline(always)]
+    #[inline]
     pub fn key(&self, address: Option<IpAddr>) -> Key {
         match address {
             Some(address) => Key::address(address, self.ipv6_prefix),

@@ -72,12 +72,12 @@ impl Key {
     }
 
     /// The same in place, because moving a key that was just written stalls the processor.
-    #[inline(always)]
+    #[inline]
     pub fn set_user(&mut self, id: &str) {
         self.set_labelled("user", id.as_bytes(), false);
     }
 
-    #[inline(always)]
+    #[inline]
     fn set_labelled(&mut self, label: &str, value: &[u8], secret: bool) {
         let is_plain =
             |byte: &u8| byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'_' | b'.');

@@ -42,7 +42,7 @@ impl Problem<'_> {
 struct Json(Vec<u8>);
 
 impl Json {
-    #[inline(always)]
+    #[inline]
     fn raw(&mut self, text: &str) -> &mut Self {
         self.0.extend_from_slice(text.as_bytes());
         self

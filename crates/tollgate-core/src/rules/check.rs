@@ -33,13 +33,13 @@ pub struct DistinctValues {
 
 impl Check {
     /// A check against the rule's own limits.
-    #[inline(always)]
+    #[inline]
     pub fn new(rule: usize, key: Key, cost: u32) -> Self {
         Self { rule, key, cost, own_limits: None, is_permit: false, values: None }
     }
 
     /// The limits that it is held to, given those of its rule.
-    #[inline(always)]
+    #[inline]
     pub fn limits<'a>(&'a self, usual: &'a [Limit]) -> &'a [Limit] {
         self.own_limits.as_deref().unwrap_or(usual)
     }
@@ -64,13 +64,13 @@ impl Check {
     }
 
     /// The counters of the values that it reads under `distinct`.
-    #[inline(always)]
+    #[inline]
     pub fn markers(&self) -> &[Self] {
         self.values.as_ref().map_or(&[], |values| &values.markers)
     }
 
     /// The whole cost, if this many of its values are new.
-    #[inline(always)]
+    #[inline]
     pub fn cost_with(&self, new_values: u16) -> u32 {
         let each = self.values.as_ref().map_or(0, |values| values.cost);
         self.cost.saturating_add(each.saturating_mul(new_values.into()))

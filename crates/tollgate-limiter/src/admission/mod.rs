@@ -56,7 +56,7 @@ pub struct Admission<E = Arc<Engine>> {
 
 impl<E: Deref<Target = Engine>> Admission<E> {
     /// Begins with the request's head, and whether a body follows it.
-    #[inline]
+    #[inline(always)]
     pub fn new(engine: E, request: &Request) -> Self {
         let mut admission = Self::begin(engine, request, true);
         if request.has_body && !admission.is_banned() {
@@ -82,7 +82,7 @@ impl<E: Deref<Target = Engine>> Admission<E> {
         admission
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(engine: E, request: &Request, sees_response: bool) -> Self {
         let policy = engine.policy();
         Self {

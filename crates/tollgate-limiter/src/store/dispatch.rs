@@ -78,7 +78,7 @@ pub(crate) enum Store {
 
 impl Store {
     /// The counters, if they can decide at once. The request path saves a future that way.
-    #[inline(always)]
+    #[inline]
     pub fn immediate(&self) -> Option<&MemoryCounters> {
         match self {
             Self::Memory(counters) => Some(counters),

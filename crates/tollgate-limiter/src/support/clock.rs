@@ -47,7 +47,7 @@ impl Ticks {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn elapsed(&self) -> Millis {
         ((u128::from(self.counter.raw().saturating_sub(self.at_start)) * u128::from(self.scale))
             >> 64) as Millis
@@ -83,7 +83,7 @@ impl Clock {
     }
 
     /// The time on the steady timeline.
-    #[inline(always)]
+    #[inline]
     pub fn now(&self) -> Millis {
         self.0.start.load(Relaxed) + self.0.ticks.as_ref().map_or(0, Ticks::elapsed)
     }

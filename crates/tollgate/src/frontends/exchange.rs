@@ -28,7 +28,7 @@ pub struct Exchange {
 
 impl Exchange {
     /// The request goes on the heap at once: hyper moves its future, which is so kept small.
-    #[inline(always)]
+    #[inline]
     pub fn new(
         front_ends: Rc<FrontEnds>,
         in_flight: InFlight,

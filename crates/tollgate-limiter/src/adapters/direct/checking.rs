@@ -22,12 +22,12 @@ pub struct Checking {
 pub(super) type PendingStanding = BoxFuture<'static, Standing>;
 
 impl Checking {
-    #[inline(always)]
+    #[inline]
     pub(super) fn answered(standing: Standing) -> Self {
         Self { standing, pending: None }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn pending(answer: PendingStanding) -> Self {
         Self { standing: Standing::UNCOUNTED, pending: Some(answer) }
     }
@@ -45,7 +45,7 @@ impl Checking {
 impl Future for Checking {
     type Output = Standing;
 
-    #[inline(always)]
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Standing> {
         match &mut self.pending {
             None => Poll::Ready(self.standing),

@@ -71,7 +71,7 @@ impl RuleHandle {
     }
 
     /// Charges the rule's cost to all its limits, or to none if one refuses.
-    #[inline(always)]
+    #[inline]
     pub fn check<'a>(&self, subject: impl Into<Subject<'a>>) -> Checking {
         self.decide(subject.into(), Charge { cost: None, spends: true })
     }

@@ -53,7 +53,7 @@ pub(super) struct ResolvedRule {
 struct AddressBits(u128);
 
 impl AddressBits {
-    #[inline(always)]
+    #[inline]
     fn of(address: IpAddr) -> Self {
         Self(match address {
             IpAddr::V4(address) => 0xffff << 32 | u128::from(address.to_bits()),
@@ -84,7 +84,7 @@ impl ResolvedRule {
         Err(RuleError::NeedsRequest { rule: name.to_owned(), setting })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_replaced(&self) -> bool {
         self.engine.is_replaced()
     }
@@ -143,7 +143,7 @@ impl ResolvedRule {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn counting(&self) -> Option<(usize, &Rule)> {
         let rule = &self.engine.policy().rules()[self.rule?];
         (rule.mode != Mode::Off && !rule.limits.is_empty()).then_some((self.rule?, rule))
@@ -190,7 +190,7 @@ fn barred(wait: Millis) -> Standing {
 }
 
 /// The standing as the caller is told it. A refusal is a strike against `address`.
-#[inline(always)]
+#[inline]
 fn conclude(
     engine: &Engine,
     rule: &Rule,

@@ -15,7 +15,7 @@ use tower_service::Service;
 use super::{BoxError, RequestBody, ResponseBody, ResponseFuture, connection, grpc};
 use crate::admission::{Admission, caller::Caller, engine::Engine};
 
-#[inline(always)]
+#[inline]
 pub(super) fn begin<S, In, Out>(
     engine: Arc<Engine>,
     head: Parts,
@@ -108,7 +108,7 @@ impl Exchange {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn pass_on<B>(&self, mut head: Parts, body: B) -> Request<B> {
         self.admission.prepare_request(&mut head.headers);
         Request::from_parts(head, body)

@@ -35,7 +35,7 @@ impl<F, B, E> ResponseFuture<F, B, E> {
         Self { stage: Stage::Answered { response: Some(response) } }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn serving(served: F, exchange: Exchange) -> Self {
         Self { stage: Stage::Serving { served, exchange } }
     }

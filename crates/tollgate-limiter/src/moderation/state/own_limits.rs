@@ -12,7 +12,7 @@ use super::moderation::Moderation;
 
 impl Moderation {
     /// A check that is already held to its account's rates keeps them.
-    #[inline(always)]
+    #[inline]
     pub fn hold_to_address(&self, policy: &Policy, address: Option<IpAddr>, checks: &mut [Check]) {
         if self.raises.has_any()
             && let Some(address) = address

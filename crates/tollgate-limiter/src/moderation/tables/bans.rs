@@ -71,7 +71,7 @@ fn longest(bans: &Bans, now: Millis) -> Option<Ban> {
 const STEP: usize = 1024;
 
 impl BanTable {
-    #[inline(always)]
+    #[inline]
     pub fn has_bans(&self) -> bool {
         self.has_bans.load(Relaxed)
     }

@@ -35,7 +35,7 @@ pub(crate) struct Raises {
 }
 
 impl Raises {
-    #[inline(always)]
+    #[inline]
     pub fn has_any(&self) -> bool {
         self.has_any.load(Relaxed)
     }

@@ -29,7 +29,7 @@ type Guards<'a> = SmallVec<MutexGuard<'a, Shard>, 4>;
 
 impl MemoryCounters {
     /// Locks every counter of the checks. Each check's markers are listed before it.
-    #[inline(always)]
+    #[inline]
     fn lock_all(&self, checks: &[Check]) -> (SmallVec<Located, 4>, Guards<'_>) {
         let locate = |check: &Check| {
             let fingerprint = self.seed.fingerprint(&check.key);

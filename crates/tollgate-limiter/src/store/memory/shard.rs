@@ -64,7 +64,7 @@ impl Shard {
 
     /// Sets the limits that a client is judged by from now on, in sweeps too. Here and below,
     /// `planned` is the layout under the request's own policy, which a reload may have replaced.
-    #[inline(always)]
+    #[inline]
     pub fn hold_to(&mut self, fingerprint: u64, own_limits: Option<&[Limit]>, requested: &Layout) {
         if own_limits.is_some() || !self.own_layouts.is_empty() {
             self.set_layout(fingerprint, own_limits, requested);

@@ -46,7 +46,7 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    #[inline(always)]
+    #[inline]
     pub fn pick(&self) -> Option<Picked> {
         match self.to_skip.get().checked_sub(1) {
             Some(left) => {

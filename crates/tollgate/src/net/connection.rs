@@ -48,6 +48,8 @@ pub struct Connection {
     /// Bytes of bodies that its requests hold outside the worker's budget.
     pub held_for_free: Cell<usize>,
     pub activity: Activity,
+    /// One of its requests has logged in a connection to the origin, or has tried to.
+    pub has_login: Cell<bool>,
     /// The client's and the origin's ends of a WebSocket that has been agreed.
     pub upgrade: Cell<Option<(OnUpgrade, OnUpgrade)>>,
     /// Whose WebSocket it is, so that a ban can end it.
@@ -79,6 +81,7 @@ pub fn serve<F, B>(
         connection_slot: Some(connection_slot).into(),
         held_for_free: Cell::new(0),
         activity: Activity::default(),
+        has_login: Cell::new(false),
         upgrade: Cell::new(None),
         tunnel_client: Cell::new(None),
         tunnel_permits: Cell::new(None),

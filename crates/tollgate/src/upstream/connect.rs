@@ -14,7 +14,7 @@ use super::{Endpoint, Pool, UpstreamSender, pool::Http1};
 use crate::{
     config::{ProxySettings, UpstreamAddress},
     net::{
-        BUFFER_SIZE, Fault, SameThread, Socket,
+        BUFFER_SIZE, Fault, SameThread, Socket, Upload,
         tls::{ALPN_HTTP1, ALPN_HTTP2},
     },
 };
@@ -27,10 +27,16 @@ pub async fn open(
     pool: &Pool,
     settings: &ProxySettings,
     use_http2: bool,
+    is_private: bool,
 ) -> Result<UpstreamSender, Fault> {
     let endpoint = &pool.endpoint;
-    let opening =
-        async { if use_http2 { open_http2(pool).await } else { open_http1(endpoint).await } };
+    let opening = async {
+        match (use_http2, is_private) {
+            (false, _) => open_http1(endpoint).await,
+            (true, false) => open_shared_http2(pool).await,
+            (true, true) => open_http2(endpoint).await.map(UpstreamSender::Http2),
+        }
+    };
     match tokio::time::timeout(settings.connect_timeout.duration(), opening).await {
         Ok(opened) => opened
             .with_context(|| format!("cannot connect to {}", endpoint.url))
@@ -47,18 +53,23 @@ async fn open_http1(endpoint: &Endpoint) -> anyhow::Result<UpstreamSender> {
     Ok(UpstreamSender::Http1(Http1 { sender, task }))
 }
 
-async fn open_http2(pool: &Pool) -> anyhow::Result<UpstreamSender> {
+async fn open_shared_http2(pool: &Pool) -> anyhow::Result<UpstreamSender> {
     let _only_one = pool.connecting.lock().await;
     if let Some(opened_meanwhile) = pool.take(true) {
         return Ok(opened_meanwhile);
     }
-    let io = TokioIo::new(socket(&pool.endpoint, true).await?);
+    let sender = open_http2(&pool.endpoint).await?;
+    pool.set_http2(Some(sender.clone()));
+    Ok(UpstreamSender::Http2(sender))
+}
+
+async fn open_http2(endpoint: &Endpoint) -> anyhow::Result<http2::SendRequest<Upload>> {
+    let io = TokioIo::new(socket(endpoint, true).await?);
     let mut http = http2::Builder::new(SameThread);
     let (sender, connection) =
         http.timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).handshake(io).await?;
     spawn_local(connection);
-    pool.set_http2(Some(sender.clone()));
-    Ok(UpstreamSender::Http2(sender))
+    Ok(sender)
 }
 
 async fn socket(endpoint: &Endpoint, use_http2: bool) -> anyhow::Result<Socket> {

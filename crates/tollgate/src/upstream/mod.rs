@@ -2,6 +2,7 @@
 
 mod connect;
 mod endpoint;
+mod login;
 mod pool;
 mod retry_copy;
 
@@ -13,13 +14,17 @@ use std::{
 
 use http::{Request, Response};
 use hyper::body::{Body, Incoming};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::{
     endpoint::Endpoint,
+    login::Owner,
     pool::{Pool, PooledConnection},
 };
-use self::{pool::UpstreamSender, retry_copy::RetryCopy};
+use self::{
+    pool::{Reuse, UpstreamSender},
+    retry_copy::RetryCopy,
+};
 use crate::{
     config::ProxySettings,
     net::{Fault, Upload, UploadProgress},
@@ -35,16 +40,24 @@ pub async fn send(
     mut request: Request<Upload>,
     is_safe: bool,
     is_upgrade: bool,
+    mut owner: Option<Box<Owner>>,
 ) -> Result<(Response<Incoming>, Option<PooledConnection>), Fault> {
     let use_http2 = settings.upstream_http2 && !is_upgrade;
     let limit = settings.response_timeout.duration();
     let progress = request.body().progress();
-    let mut pooled = pool.take(use_http2);
+    let mut pooled = None;
+    if let Some(known) = &owner {
+        pooled = Box::pin(take_private(pool, known, use_http2, limit)).await;
+        owner.take_if(|owner| pooled.is_none() && !owner.is_logging_in);
+    }
+    if owner.is_none() {
+        pooled = pool.take(use_http2);
+    }
     loop {
         let is_reused = pooled.is_some();
         let mut sender = match pooled.take() {
             Some(sender) => sender,
-            None => Box::pin(connect::open(pool, settings, use_http2)).await?,
+            None => Box::pin(connect::open(pool, settings, use_http2, owner.is_some())).await?,
         };
         let copy = (is_reused && is_safe && request.body().is_end_stream())
             .then(|| RetryCopy::of(&request));
@@ -52,20 +65,44 @@ pub async fn send(
             .await
             .ok_or(Fault::OriginTimeout("no response within proxy.response_timeout"))?;
         let mut failure = match sent {
-            Ok(response) => return Ok((response, sender.into_pooled(pool, progress))),
+            Ok(response) => {
+                let reuse = reuse_after(&response, owner);
+                return Ok((response, sender.into_pooled(pool, progress, reuse)));
+            }
             Err(failure) => failure,
         };
         if let Some(fault) = progress.as_ref().and_then(|progress| progress.fault.take()) {
             return Err(fault);
         }
         if use_http2 && !failure.error().is_user() {
-            pool.set_http2(None);
+            match &owner {
+                Some(owner) => pool.private.forget(owner),
+                None => pool.set_http2(None),
+            }
         }
         let copy = copy.filter(|_| !failure.error().is_parse());
         match failure.take_message().or_else(|| copy.map(RetryCopy::into_request)) {
             Some(again) if is_reused => request = again,
             _ => return Err(Fault::Origin(failure.into_error().into())),
         }
+    }
+}
+
+async fn take_private(
+    pool: &Pool,
+    owner: &Owner,
+    use_http2: bool,
+    limit: Duration,
+) -> Option<UpstreamSender> {
+    let mut sender = pool.private.take(owner, use_http2)?;
+    timeout(limit, sender.ready()).await.ok()?.then_some(sender)
+}
+
+fn reuse_after(response: &Response<Incoming>, owner: Option<Box<Owner>>) -> Reuse {
+    match owner {
+        None => Reuse::Shared,
+        Some(owner) if owner.may_keep_after(response) => Reuse::Private(owner),
+        Some(_) => Reuse::Never,
     }
 }
 

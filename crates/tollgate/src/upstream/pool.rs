@@ -11,13 +11,13 @@ use hyper::{
 use tokio::task::AbortHandle;
 use tollgate_core::time::Millis;
 
-use super::Endpoint;
+use super::{Endpoint, Owner, login::PrivateConnections};
 use crate::{
     config::ProxySettings,
     net::{Upload, UploadProgress, WorkerConfig},
 };
 
-const MAX_IDLE: usize = 1024;
+pub const MAX_IDLE: usize = 1024;
 
 /// Dropping hyper's sender does not end a connection that is stuck writing, so this does.
 pub struct Http1 {
@@ -49,16 +49,43 @@ impl UpstreamSender {
         }
     }
 
+    pub fn is_closed(&self) -> bool {
+        match self {
+            Self::Http1(http1) => http1.sender.is_closed(),
+            Self::Http2(sender) => sender.is_closed(),
+        }
+    }
+
+    /// Waits for the end of the last upload, and says whether another request can follow.
+    pub async fn ready(&mut self) -> bool {
+        match self {
+            Self::Http1(http1) => http1.sender.ready().await.is_ok(),
+            Self::Http2(sender) => !sender.is_closed(),
+        }
+    }
+
     pub fn into_pooled(
         self,
         pool: &Rc<Pool>,
         progress: Option<Rc<UploadProgress>>,
+        reuse: Reuse,
     ) -> Option<PooledConnection> {
-        match self {
-            Self::Http1(http1) => Some(PooledConnection { http1, pool: pool.clone(), progress }),
-            Self::Http2(_) => None,
+        match (self, reuse) {
+            (Self::Http1(http1), reuse) => {
+                return Some(PooledConnection { http1, pool: pool.clone(), progress, reuse });
+            }
+            (http2, Reuse::Private(owner)) => pool.private.keep(owner, http2),
+            _ => {}
         }
+        None
     }
+}
+
+/// Whom a connection may serve after the response at hand.
+pub enum Reuse {
+    Shared,
+    Private(Box<Owner>),
+    Never,
 }
 
 /// An HTTP/1 connection that a response is still coming on. Dropping it closes the connection.
@@ -66,11 +93,17 @@ pub struct PooledConnection {
     http1: Http1,
     pool: Rc<Pool>,
     progress: Option<Rc<UploadProgress>>,
+    reuse: Reuse,
 }
 
 impl PooledConnection {
     pub fn give_back(self, config: &Rc<WorkerConfig>) {
-        let Self { mut http1, pool, progress } = self;
+        let Self { mut http1, pool, progress, reuse } = self;
+        match reuse {
+            Reuse::Shared => {}
+            Reuse::Private(owner) => return pool.private.keep(owner, UpstreamSender::Http1(http1)),
+            Reuse::Never => return,
+        }
         if http1.sender.is_ready() {
             pool.put(http1, config.engine.clock().now());
         } else if !http1.sender.is_closed() {
@@ -95,6 +128,7 @@ pub struct Pool {
     idle: RefCell<VecDeque<(Http1, Millis)>>,
     /// Shared by all requests.
     http2: RefCell<Option<http2::SendRequest<Upload>>>,
+    pub(super) private: PrivateConnections,
     /// Held while the HTTP/2 connection is being made, so that a burst makes only one.
     pub(super) connecting: tokio::sync::Mutex<()>,
 }
@@ -105,6 +139,7 @@ impl Pool {
             endpoint,
             idle: RefCell::default(),
             http2: RefCell::default(),
+            private: PrivateConnections::default(),
             connecting: ().into(),
         }
     }
@@ -137,6 +172,7 @@ impl Pool {
     }
 
     pub fn close_idle(&self, settings: &ProxySettings, now: Millis) {
+        self.private.close_abandoned();
         if !settings.upstream_http2 {
             self.set_http2(None);
         }

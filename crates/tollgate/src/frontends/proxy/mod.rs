@@ -54,6 +54,7 @@ async fn forward(mut exchange: Box<Exchange>) -> Response<Download> {
         in_flight.end_with_client();
     }
     let is_read = upload.is_end_stream();
+    let owner = upstream::Owner::of(&head.headers, &in_flight.connection, admission.client());
     let mut request = Request::new(std::mem::take(upload));
     let client_end = headers::pass_on(
         head,
@@ -70,7 +71,8 @@ async fn forward(mut exchange: Box<Exchange>) -> Response<Download> {
         exchange.count(TrafficEvent::Allowed);
     }
     let answer =
-        upstream::send(&pool, &config.settings, request, is_safe, client_end.is_some()).await;
+        upstream::send(&pool, &config.settings, request, is_safe, client_end.is_some(), owner)
+            .await;
     if may_be_withheld {
         let no_headers = HeaderMap::new();
         let (status, headers) = match &answer {

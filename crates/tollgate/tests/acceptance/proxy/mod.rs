@@ -4,6 +4,7 @@ mod connections;
 mod fairness;
 mod framing;
 mod headers;
+mod logins;
 mod protocols;
 mod resumption;
 mod streaming;

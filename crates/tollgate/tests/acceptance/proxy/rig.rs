@@ -5,6 +5,15 @@ use std::{
     net::TcpListener,
 };
 
+use http::{Request, Response, Version};
+use hyper::{
+    body::Incoming,
+    server::conn::{http1, http2},
+    service::service_fn,
+};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::runtime::{Builder, Runtime};
+
 use crate::support::{
     PATIENCE,
     client::{Call, Wire},
@@ -32,6 +41,48 @@ pub fn launch(settings: &str, upstream: &str) -> Launch {
 /// Bytes in which a lost, repeated or swapped piece shows.
 pub fn megabytes(count: u32) -> Vec<u8> {
     (0..count << 18).flat_map(u32::to_le_bytes).collect()
+}
+
+/// An origin that calls `connected` for each connection, and answers its requests with the result.
+/// Gives its port, and serves until dropped.
+pub fn serve<A>(
+    address: &str,
+    version: Version,
+    connected: impl Fn() -> A + Send + 'static,
+) -> (u16, Runtime)
+where
+    A: Fn(Request<Incoming>) -> Response<axum::body::Body> + Send + 'static,
+{
+    let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind(address)).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    runtime.spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (io, answer) = (TokioIo::new(stream), connected());
+            let service = service_fn(move |request| {
+                std::future::ready(Ok::<_, http::Error>(answer(request)))
+            });
+            if version == Version::HTTP_2 {
+                tokio::spawn(
+                    http2::Builder::new(TokioExecutor::new()).serve_connection(io, service),
+                );
+            } else {
+                tokio::spawn(http1::Builder::new().serve_connection(io, service));
+            }
+        }
+    });
+    (port, runtime)
+}
+
+/// A gateway before an origin on this port, which speaks this version.
+pub fn gateway_for(port: u16, version: Version, settings: &str) -> Gateway {
+    let settings = format!("upstream_http2 = {}\n{settings}", version == Version::HTTP_2);
+    launch(&settings, &format!("http://127.0.0.1:{port}")).start()
+}
+
+pub fn http2_client() -> reqwest::blocking::Client {
+    let client = reqwest::blocking::Client::builder().no_proxy().timeout(PATIENCE);
+    client.http2_prior_knowledge().build().unwrap()
 }
 
 pub struct Puppet(TcpListener);

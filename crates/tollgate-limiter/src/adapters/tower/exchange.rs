@@ -35,7 +35,7 @@ where
     let request = as_sent(&head, peer, has_body);
     let mut exchange = Exchange {
         admission: Admission::new(engine, &request),
-        is_grpc: grpc::is_call(&head.headers),
+        grpc: grpc::Protocol::of(&head.headers),
     };
     if known_peer.is_none() {
         return ResponseFuture::answered(exchange.no_peer(request.uri));
@@ -79,7 +79,7 @@ fn as_sent(head: &Parts, peer: Peer, has_body: bool) -> tollgate_core::Request<'
 /// What is kept of a request once it has gone to the service.
 pub(super) struct Exchange {
     admission: Admission,
-    is_grpc: bool,
+    grpc: Option<grpc::Protocol>,
 }
 
 impl Exchange {
@@ -159,8 +159,8 @@ impl Exchange {
     }
 
     fn own<B>(&self, mut response: Response<Bytes>) -> Response<ResponseBody<B>> {
-        if self.is_grpc {
-            grpc::translate(&mut response);
+        if let Some(protocol) = self.grpc {
+            protocol.translate(&mut response);
         }
         response.map(ResponseBody::own)
     }

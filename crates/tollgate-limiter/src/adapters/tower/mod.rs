@@ -23,7 +23,7 @@ mod body;
 mod connection;
 mod exchange;
 mod future;
-mod grpc;
+pub mod grpc;
 
 use std::{
     sync::{Arc, Once},

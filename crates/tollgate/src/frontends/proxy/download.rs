@@ -31,7 +31,8 @@ pub struct Relay {
 
 impl From<Bytes> for Download {
     fn from(bytes: Bytes) -> Self {
-        Self::Whole(Some(bytes))
+        // With no body, the head must end the stream: gRPC reads its status only from such a head.
+        Self::Whole(Some(bytes).filter(|bytes| !bytes.is_empty()))
     }
 }
 

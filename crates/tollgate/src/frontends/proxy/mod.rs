@@ -5,9 +5,10 @@ mod headers;
 
 use std::{convert::Infallible, rc::Rc};
 
+use bytes::Bytes;
 use http::{HeaderMap, Request, Response, StatusCode};
 use hyper::body::{Body, Incoming};
-use tollgate_limiter::{Admission, Overrides};
+use tollgate_limiter::{Admission, Overrides, tower::grpc};
 
 pub use self::download::Download;
 use super::{FrontEnds, exchange::Exchange, framing};
@@ -26,15 +27,16 @@ pub fn answer(
     let mut exchange =
         Exchange::new(front_ends, in_flight, request.into_parts(), peer, Admission::new);
     async move {
+        let grpc = grpc::Protocol::of(&exchange.head.headers);
         if let Err(fault) = decide(&mut exchange).await {
-            return Ok(fail(&exchange, &fault, exchange.upload.is_end_stream()));
+            return Ok(fail(&exchange, &fault, exchange.upload.is_end_stream(), grpc));
         }
         if !exchange.admission.is_refused() {
-            return Ok(Box::pin(forward(exchange)).await);
+            return Ok(Box::pin(forward(exchange, grpc)).await);
         }
         let is_read = exchange.upload.is_end_stream()
             || Box::pin(exchange.upload.discard(&exchange.head)).await;
-        Ok(refuse(&mut exchange, is_read))
+        Ok(refuse(&mut exchange, is_read, grpc))
     }
 }
 
@@ -46,7 +48,7 @@ async fn decide(exchange: &mut Exchange) -> Result<(), Fault> {
     exchange.decide(Overrides::NONE).await
 }
 
-async fn forward(mut exchange: Box<Exchange>) -> Response<Download> {
+async fn forward(mut exchange: Box<Exchange>, grpc: Option<grpc::Protocol>) -> Response<Download> {
     let Exchange { head, upload, admission, in_flight, front_ends, .. } = &mut *exchange;
     let config = in_flight.connection.worker.config();
     let pool = front_ends.pool().expect("a proxy listener is never left without an upstream");
@@ -76,26 +78,28 @@ async fn forward(mut exchange: Box<Exchange>) -> Response<Download> {
     if may_be_withheld {
         let no_headers = HeaderMap::new();
         let (status, headers) = match &answer {
-            Ok((response, _)) => (response.status(), response.headers()),
+            Ok((response, _)) => {
+                (grpc::status(response.status(), response.headers()), response.headers())
+            }
             Err(fault) => (fault.status(), &no_headers),
         };
         Box::pin(exchange.admission.settle(status, headers)).await;
         if exchange.admission.is_refused() {
             exchange.note_refusal();
-            return refuse(&mut exchange, is_read);
+            return refuse(&mut exchange, is_read, grpc);
         }
         exchange.count(TrafficEvent::Allowed);
     }
     let (mut response, pooled) = match answer {
         Ok(answered) => answered,
-        Err(fault) => return fail(&exchange, &fault, is_read),
+        Err(fault) => return fail(&exchange, &fault, is_read, grpc),
     };
 
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         let Some(client_end) = client_end.filter(|_| headers::is_websocket(response.headers()))
         else {
             let why = anyhow::anyhow!("it switched to a protocol that was not asked for");
-            return fail(&exchange, &Fault::Origin(why), is_read);
+            return fail(&exchange, &Fault::Origin(why), is_read, grpc);
         };
         let connection = &exchange.in_flight.connection;
         connection.tunnel_client.set(exchange.admission.client().address);
@@ -112,12 +116,30 @@ async fn forward(mut exchange: Box<Exchange>) -> Response<Download> {
     response.map(|body| Download::relay(body, pooled, config, exchange.in_flight))
 }
 
-fn refuse(exchange: &mut Exchange, is_read: bool) -> Response<Download> {
+fn refuse(
+    exchange: &mut Exchange,
+    is_read: bool,
+    grpc: Option<grpc::Protocol>,
+) -> Response<Download> {
     exchange.count(TrafficEvent::of(&exchange.admission));
     let response = exchange.refusal();
-    exchange.own_response(response, is_read)
+    exchange.own_response(translated(response, grpc), is_read)
 }
 
-fn fail(exchange: &Exchange, fault: &Fault, is_read: bool) -> Response<Download> {
-    exchange.own_response(exchange.failure(fault), is_read && !matches!(fault, Fault::Framing(..)))
+fn fail(
+    exchange: &Exchange,
+    fault: &Fault,
+    is_read: bool,
+    grpc: Option<grpc::Protocol>,
+) -> Response<Download> {
+    let response = translated(exchange.failure(fault), grpc);
+    exchange.own_response(response, is_read && !matches!(fault, Fault::Framing(..)))
+}
+
+/// The decision listener must not do this, since its callers take a 200 for consent.
+fn translated(mut response: Response<Bytes>, grpc: Option<grpc::Protocol>) -> Response<Bytes> {
+    if let Some(protocol) = grpc {
+        protocol.translate(&mut response);
+    }
+    response
 }

@@ -3,6 +3,7 @@
 mod connections;
 mod fairness;
 mod framing;
+mod grpc;
 mod headers;
 mod logins;
 mod protocols;

@@ -107,15 +107,19 @@ impl Exchange {
         self.admission.error(path, fault.status(), &message)
     }
 
-    /// An HTTP/1 connection can carry another request only if this one `is_read` to its end.
     pub fn own_response<B: From<Bytes>>(
         &self,
         mut response: Response<Bytes>,
         is_read: bool,
     ) -> Response<B> {
-        if !is_read && self.head.version < Version::HTTP_2 {
-            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-        }
+        self.close_unless(is_read, response.headers_mut());
         response.map(B::from)
+    }
+
+    /// An HTTP/1 connection can carry another request only if this one `is_read` to its end.
+    pub fn close_unless(&self, is_read: bool, response: &mut HeaderMap) {
+        if !is_read && self.head.version < Version::HTTP_2 {
+            response.insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
     }
 }

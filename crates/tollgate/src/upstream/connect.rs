@@ -10,7 +10,7 @@ use tokio::{
     task::spawn_local,
 };
 
-use super::{Endpoint, Pool, UpstreamSender, pool::Http1};
+use super::{Endpoint, Pool, UpstreamSender, origin_stream::OriginStream, pool::Http1};
 use crate::{
     config::{ProxySettings, UpstreamAddress},
     net::{
@@ -46,7 +46,7 @@ pub async fn open(
 }
 
 async fn open_http1(endpoint: &Endpoint) -> anyhow::Result<UpstreamSender> {
-    let io = TokioIo::new(socket(endpoint, false).await?);
+    let io = TokioIo::new(OriginStream::new(socket(endpoint, false).await?));
     let (sender, connection) =
         http1::Builder::new().max_buf_size(BUFFER_SIZE).handshake(io).await?;
     let task = spawn_local(connection.with_upgrades()).abort_handle();

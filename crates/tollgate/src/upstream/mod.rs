@@ -3,6 +3,7 @@
 mod connect;
 mod endpoint;
 mod login;
+mod origin_stream;
 mod pool;
 mod retry_copy;
 
@@ -12,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -100,6 +101,8 @@ async fn take_private(
 
 fn reuse_after(response: &Response<Incoming>, owner: Option<Box<Owner>>) -> Reuse {
     match owner {
+        // The origin may neither read the rest of the upload nor close.
+        _ if response.status() == StatusCode::PAYLOAD_TOO_LARGE => Reuse::Never,
         None => Reuse::Shared,
         Some(owner) if owner.may_keep_after(response) => Reuse::Private(owner),
         Some(_) => Reuse::Never,

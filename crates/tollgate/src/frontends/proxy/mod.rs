@@ -107,6 +107,9 @@ async fn forward(mut exchange: Box<Exchange>, grpc: Option<grpc::Protocol>) -> R
         connection.upgrade.set(Some((client_end, hyper::upgrade::on(&mut response))));
     }
     headers::pass_back(&mut response);
+    if response.status() == StatusCode::PAYLOAD_TOO_LARGE {
+        exchange.close_unless(is_read, response.headers_mut());
+    }
     exchange.admission.annotate(response.headers_mut());
     // The user that the origin named may have moved it to a rule with `concurrency`.
     if exchange.admission.keeps_others_out() {

@@ -2,8 +2,11 @@
 
 use std::{net::Shutdown, thread};
 
-use super::rig::{ByHand, OK, Puppet, launch, megabytes, websocket};
+use http::{Response, Version};
+
+use super::rig::{ByHand, OK, Puppet, gateway_for, launch, megabytes, serve, websocket};
 use crate::support::{
+    PATIENCE,
     client::{Wire, call},
     origin::Origin,
 };
@@ -189,4 +192,60 @@ fn a_client_that_closes_its_sending_half_still_gets_its_answer() {
     served.put(OK);
     assert_eq!(client.read_answer().unwrap().text(), "ok");
     assert_eq!(client.until_closed(), "");
+}
+
+#[test]
+fn an_origin_that_answers_in_mid_upload_and_closes_is_heard() {
+    let (origin, gateway) = Puppet::behind_gateway("");
+    let file = megabytes(16);
+    let put = call("PUT /").header("Content-Length", &file.len().to_string());
+    // Whether the gateway first writes or first reads is a race.
+    for status in [413, 401].repeat(20) {
+        let (mut client, mut served) = origin.receive(&gateway, &put);
+        thread::scope(|scope| {
+            scope.spawn(|| client.put(&file));
+            served.take_bytes(1 << 20);
+            served.put(format!("HTTP/1.1 {status} No\r\nContent-Length: 2\r\n\r\nno"));
+            drop(served);
+        });
+        let answer = client.read_answer().unwrap();
+        assert_eq!((answer.status, answer.text().as_str()), (status, "no"));
+    }
+}
+
+#[test]
+fn a_413_from_an_origin_that_neither_reads_nor_closes_ends_the_upload() {
+    let (origin, gateway) = Puppet::behind_gateway("response_timeout = '1h'");
+    let file = megabytes(32);
+    let put = call("PUT /").header("Content-Length", &file.len().to_string());
+    let (mut client, mut served) = origin.receive(&gateway, &put);
+    served.put("HTTP/1.1 413 Content Too Large\r\nContent-Length: 0\r\n\r\n");
+    client.0.get_ref().set_write_timeout(Some(PATIENCE)).unwrap();
+    client.put(file);
+    let answer = client.read_answer().unwrap();
+    assert_eq!((answer.status, answer.header("connection")), (413, Some("close")));
+}
+
+#[test]
+fn an_origin_that_closes_in_mid_upload_without_an_answer_gives_502() {
+    let (origin, gateway) = Puppet::behind_gateway("response_timeout = '1h'");
+    let file = megabytes(16);
+    let put = call("PUT /").header("Content-Length", &file.len().to_string());
+    let (mut client, mut served) = origin.receive(&gateway, &put);
+    thread::scope(|scope| {
+        scope.spawn(|| client.put(&file));
+        served.take_bytes(1 << 20);
+        drop(served);
+    });
+    assert_eq!(client.read_answer().unwrap().status, 502);
+}
+
+#[test]
+fn an_http_2_origins_early_413_reaches_the_client() {
+    let (port, _origin) = serve("127.0.0.1:0", Version::HTTP_2, || {
+        |_| Response::builder().status(413).body("no".into()).unwrap()
+    });
+    let gateway = gateway_for(port, Version::HTTP_2, "");
+    let answer = gateway.send(&call("PUT /").body("application/zip", megabytes(16)));
+    assert_eq!((answer.status, answer.text().as_str()), (413, "no"));
 }

@@ -25,7 +25,7 @@ use tollgate_core::Peer;
 use tollgate_limiter::ConcurrencyPermits;
 
 use super::{
-    BUFFER_SIZE, InFlight, ListenerKind, SameThread, Socket, Worker,
+    BUFFER_SIZE, InFlight, ListenerKind, MAX_HEADERS, SameThread, Socket, Worker,
     acceptor::{Accepted, ConnectionSlot},
     activity::{Activity, SocketActivity},
     client_stream::ClientStream,
@@ -138,7 +138,7 @@ impl Connection {
         }
         let mut http = http1::Builder::new();
         http.half_close(true).max_header_size(max_header_size).header_read_timeout(None);
-        http.max_buf_size(BUFFER_SIZE.max(max_header_size));
+        http.max_headers(MAX_HEADERS).max_buf_size(BUFFER_SIZE.max(max_header_size));
         let serving = pin!(http.serve_connection(io, service).with_upgrades());
         self.drive(serving, |serving| serving.graceful_shutdown()).await?;
         match self.upgrade.take() {

@@ -29,3 +29,6 @@ pub use self::{
 
 /// The most that an HTTP/1 connection buffers in each direction.
 pub const BUFFER_SIZE: usize = 128 * 1024;
+
+/// The most lines in an HTTP/1 head or its trailers, in either direction.
+pub const MAX_HEADERS: usize = 256;

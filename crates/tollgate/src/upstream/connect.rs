@@ -14,7 +14,7 @@ use super::{Endpoint, Pool, UpstreamSender, origin_stream::OriginStream, pool::H
 use crate::{
     config::{ProxySettings, UpstreamAddress},
     net::{
-        BUFFER_SIZE, Fault, SameThread, Socket, Upload,
+        BUFFER_SIZE, Fault, MAX_HEADERS, SameThread, Socket, Upload,
         tls::{ALPN_HTTP1, ALPN_HTTP2},
     },
 };
@@ -22,6 +22,9 @@ use crate::{
 /// Every request shares one HTTP/2 connection, so a dead one must be noticed. gRPC servers hang
 /// up on a client that pings more often than this.
 const PING_EVERY: Duration = Duration::from_secs(300);
+
+/// The most bytes in a response's head, and in its trailers.
+const MAX_RESPONSE_HEAD: usize = BUFFER_SIZE;
 
 pub async fn open(
     pool: &Pool,
@@ -47,8 +50,9 @@ pub async fn open(
 
 async fn open_http1(endpoint: &Endpoint) -> anyhow::Result<UpstreamSender> {
     let io = TokioIo::new(OriginStream::new(socket(endpoint, false).await?));
-    let (sender, connection) =
-        http1::Builder::new().max_buf_size(BUFFER_SIZE).handshake(io).await?;
+    let mut http = http1::Builder::new();
+    http.max_buf_size(BUFFER_SIZE).max_headers(MAX_HEADERS).max_header_size(MAX_RESPONSE_HEAD);
+    let (sender, connection) = http.handshake(io).await?;
     let task = spawn_local(connection.with_upgrades()).abort_handle();
     Ok(UpstreamSender::Http1(Http1 { sender, task }))
 }
@@ -66,6 +70,7 @@ async fn open_shared_http2(pool: &Pool) -> anyhow::Result<UpstreamSender> {
 async fn open_http2(endpoint: &Endpoint) -> anyhow::Result<http2::SendRequest<Upload>> {
     let io = TokioIo::new(socket(endpoint, true).await?);
     let mut http = http2::Builder::new(SameThread);
+    http.max_header_list_size(MAX_RESPONSE_HEAD as u32);
     let (sender, connection) =
         http.timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).handshake(io).await?;
     spawn_local(connection);

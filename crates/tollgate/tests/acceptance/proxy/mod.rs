@@ -5,6 +5,7 @@ mod fairness;
 mod framing;
 mod grpc;
 mod headers;
+mod large_heads;
 mod logins;
 mod protocols;
 mod resumption;

@@ -110,7 +110,7 @@ impl<S: Read + Write> Wire<S> {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
-        let mut headers = [httparse::EMPTY_HEADER; 64];
+        let mut headers = [httparse::EMPTY_HEADER; 512];
         let mut parsed = httparse::Response::new(&mut headers);
         parsed.parse(&head).map_err(io::Error::other)?;
         let pair = |header: &httparse::Header| {

@@ -34,6 +34,12 @@ impl<E: Deref<Target = Engine>> Admission<E> {
         }
     }
 
+    /// Whether the origin's response is to say whose the request's credential is.
+    #[inline]
+    pub fn awaits_user(&self) -> bool {
+        self.unconfirmed.as_ref().is_some_and(|unconfirmed| unconfirmed.is_newcomer())
+    }
+
     /// Whether [`settle`](Self::settle) has anything to do.
     #[inline]
     pub fn awaits_response(&self) -> bool {

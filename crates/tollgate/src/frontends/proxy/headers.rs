@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use tollgate_core::{
     Peer,
     identity::{Client, Hop, X_FORWARDED_FOR},
+    normalize::Framework,
     rules::X_FORWARDED_HOST,
 };
 
@@ -157,7 +158,10 @@ pub fn pass_on(
     if !to_http2 && head.version == Version::HTTP_2 {
         join_lines(headers, &header::COOKIE, b"; ", None);
     }
-    add_forwarding(headers, head.version, connection, client);
+    add_forwarding(headers, connection, client);
+    if plugin_needs_via(&head.uri, admission) {
+        add_via(headers, head.version);
+    }
     *request.uri_mut() = target(&head.uri, headers, upstream, settings.preserve_host, to_http2);
     *request.method_mut() = head.method.clone();
     *request.version_mut() = if to_http2 { Version::HTTP_2 } else { Version::HTTP_11 };
@@ -165,12 +169,7 @@ pub fn pass_on(
     client_end
 }
 
-fn add_forwarding(
-    headers: &mut HeaderMap,
-    version: Version,
-    connection: &Connection,
-    client: &Client,
-) {
+fn add_forwarding(headers: &mut HeaderMap, connection: &Connection, client: &Client) {
     join_lines(headers, &X_FORWARDED_FOR, b", ", connection.peer_text.as_ref());
     let address = match client.address {
         Some(address) if Peer::Ip(address) == connection.peer => connection.peer_text.clone(),
@@ -185,6 +184,22 @@ fn add_forwarding(
         const { HeaderValue::from_static("http") }
     };
     headers.entry(&X_FORWARDED_PROTO).or_insert(scheme);
+}
+
+/// nginx compresses nothing for a request that has `Via`, so only the WordPress plugin gets it. The
+/// plugin names users and fetches tiers only when it sees the header.
+fn plugin_needs_via(uri: &Uri, admission: &Admission) -> bool {
+    let policy = admission.engine().policy();
+    let is_rest = || {
+        uri.path().contains("/wp-json")
+            || uri.query().is_some_and(|query| query.contains("rest_route"))
+    };
+    policy.auth().vouch.is_some()
+        && policy.framework() == Framework::WordPress
+        && (admission.awaits_user() || is_rest())
+}
+
+fn add_via(headers: &mut HeaderMap, version: Version) {
     let via = match version {
         Version::HTTP_10 => const { HeaderValue::from_static("1.0 tollgate") },
         Version::HTTP_2 => const { HeaderValue::from_static("2 tollgate") },

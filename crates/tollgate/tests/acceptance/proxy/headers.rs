@@ -2,7 +2,10 @@
 
 use http::HeaderMap;
 
-use super::rig::{ByHand, Puppet, launch};
+use super::{
+    nginx::Nginx,
+    rig::{ByHand, Puppet, launch},
+};
 use crate::support::{
     client::{Call, call},
     origin::Origin,
@@ -71,13 +74,12 @@ fn hop_by_hop_headers_do_not_reach_the_client() {
 
 #[test]
 fn a_client_cannot_have_the_gateways_own_headers_removed() {
-    let get = call("GET /").header("Connection", "X-Forwarded-For, X-Real-IP, Via, Host");
+    let get = call("GET /").header("Connection", "X-Forwarded-For, X-Real-IP, Host");
     assert_headers(
         &forwarded("", &get),
         &[
             ("x-forwarded-for", &["127.0.0.1"]),
             ("x-real-ip", &["127.0.0.1"]),
-            ("via", &["1.1 tollgate"]),
             ("host", &["api.example"]),
         ],
     );
@@ -110,7 +112,7 @@ fn a_trusted_proxys_forwarding_headers_are_extended() {
             ("x-forwarded-proto", &["https"]),
             ("x-forwarded-host", &["www.example"]),
             ("forwarded", &["for=203.0.113.7"]),
-            ("via", &["1.1 edge", "1.1 tollgate"]),
+            ("via", &["1.1 edge"]),
             ("x_forwarded_for", &[]),
             ("x-tollgate-user", &[]),
         ],
@@ -127,4 +129,31 @@ fn an_origin_can_be_addressed_by_its_own_name() {
 #[test]
 fn the_host_in_an_absolute_target_wins() {
     assert_eq!(forwarded("", &call("GET http://www.example/"))["host"], "www.example");
+}
+
+#[test]
+fn nginx_as_the_origin_still_compresses() {
+    let page = "text ".repeat(100);
+    let nginx = Nginx::start("", &format!("gzip on; default_type text/html; return 200 '{page}';"));
+    let gateway = launch("", &format!("http://{}", nginx.address)).start();
+    let answer = gateway.send(&call("GET /").header("Accept-Encoding", "gzip"));
+    assert_eq!(answer.header("content-encoding"), Some("gzip"));
+}
+
+#[test]
+fn via_is_added_only_where_the_wordpress_plugin_looks_for_it() {
+    let plugin = "[api]\nframework = 'wordpress'\n[auth.vouch]";
+    let logged_in = |line| call(line).header("Cookie", "wordpress_logged_in_1=ada");
+    let get = call("GET /wp-json/a").header("Via", "1.1 edge").header("Connection", "keep-alive");
+    assert_headers(&forwarded(plugin, &get), &[("via", &["1.1 edge", "1.1 tollgate"])]);
+    for (settings, call, has_via) in [
+        (plugin, call("GET /?rest_route=/a"), true),
+        (plugin, logged_in("GET /%77p-json/a"), true),
+        (plugin, call("GET /wp-json/a").header("Connection", "Via"), true),
+        (plugin, call("GET /about/"), false),
+        ("[api]\nframework = 'wordpress'", logged_in("GET /wp-json/a"), false),
+        ("[auth.vouch]\ncookies = ['wordpress_*']", logged_in("GET /wp-json/a"), false),
+    ] {
+        assert_eq!(forwarded(settings, &call).contains_key("via"), has_via, "{settings}: {call:?}");
+    }
 }

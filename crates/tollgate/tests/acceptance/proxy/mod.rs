@@ -7,6 +7,7 @@ mod grpc;
 mod headers;
 mod large_heads;
 mod logins;
+mod nginx;
 mod protocols;
 mod resumption;
 mod streaming;

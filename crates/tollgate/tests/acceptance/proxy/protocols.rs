@@ -110,7 +110,7 @@ fn an_http_1_0_client_needs_no_host_and_gets_no_chunks() {
     let mut served = origin.accept();
     let head = served.request_head();
     assert!(head.starts_with("get /old http/1.1\r\n"), "{head}");
-    assert!(head.contains("\nhost: 127.0.0.1:") && head.contains("via: 1.0 tollgate"), "{head}");
+    assert!(head.contains("\nhost: 127.0.0.1:"), "{head}");
     served.put("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n");
     let answer = client.read_head().unwrap();
     assert_eq!((answer.status, answer.header("transfer-encoding")), (200, None));

@@ -5,7 +5,7 @@ mod exchange;
 mod framing;
 mod proxy;
 
-use std::{cell::RefCell, convert::Infallible, rc::Rc, sync::Arc};
+use std::{cell::RefCell, convert::Infallible, rc::Rc, sync::Arc, time::Duration};
 
 use futures_util::future::Either;
 use http::{Request, Response};
@@ -17,6 +17,8 @@ use crate::{
     net::{InFlight, ListenerKind},
     upstream::{Endpoint, Pool},
 };
+
+const LOOK_UP_EVERY: Duration = Duration::from_secs(5);
 
 /// What one worker's front ends share.
 pub struct FrontEnds {
@@ -37,6 +39,20 @@ impl FrontEnds {
     pub fn set_upstream(&self, endpoint: Option<Endpoint>) {
         if self.pool().as_ref().map(|pool| &pool.endpoint) != endpoint.as_ref() {
             self.pool.replace(endpoint.map(|endpoint| Pool::new(endpoint).into()));
+        }
+    }
+
+    /// A connection that stays busy would otherwise keep to the origin's old address for ever.
+    pub async fn follow_dns(self: Rc<Self>) {
+        loop {
+            tokio::time::sleep(LOOK_UP_EVERY).await;
+            if let Some(pool) = self.pool()
+                && pool.has_moved().await
+                && let Some(current) = &mut *self.pool.borrow_mut()
+                && Rc::ptr_eq(current, &pool)
+            {
+                *current = Pool::new(pool.endpoint.clone()).into();
+            }
         }
     }
 

@@ -4,6 +4,7 @@ mod listeners;
 mod reload;
 mod shutdown;
 mod source;
+mod tls_files;
 mod transport;
 mod worker_thread;
 mod workers;

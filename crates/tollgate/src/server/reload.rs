@@ -1,4 +1,4 @@
-//! Putting a changed policy in force, on SIGHUP or when its file changes.
+//! Putting a changed policy in force, on SIGHUP or when its file changes, and renewed certificates too.
 
 use std::sync::Arc;
 
@@ -51,6 +51,21 @@ impl Reloader<'_> {
                     error!("reload failed, and the old policy stays in force: {why}");
                 }
             }
+            if self.transport.files.poll() {
+                self.reload_certificates();
+            }
+        }
+    }
+
+    /// It goes by the settings in force, so a mistake in the policy file holds up no renewal.
+    fn reload_certificates(&mut self) {
+        match Transport::new(&self.config.borrow(), &self.source.file) {
+            Ok(transport) => {
+                self.workers.update(self.limiter.engine(), transport.clone());
+                self.transport = transport;
+                info!("certificates reloaded");
+            }
+            Err(why) => error!("the old certificates stay in use: {why:#}"),
         }
     }
 

@@ -70,6 +70,7 @@ impl WorkerThread {
             limiter.started().await;
             accepting = Some(acceptor.open(&worker)?);
         }
+        spawn_local(front_ends.clone().follow_dns());
         let mut timekeeper = spawn_local(keep_time(worker.clone(), front_ends.clone()));
         loop {
             tokio::select! {

@@ -10,7 +10,7 @@ use tokio::{
     task::spawn_local,
 };
 
-use super::{Endpoint, Pool, UpstreamSender, origin_stream::OriginStream, pool::Http1};
+use super::{Pool, UpstreamSender, origin_stream::OriginStream, pool::Http1};
 use crate::{
     config::{ProxySettings, UpstreamAddress},
     net::{
@@ -35,9 +35,9 @@ pub async fn open(
     let endpoint = &pool.endpoint;
     let opening = async {
         match (use_http2, is_private) {
-            (false, _) => open_http1(endpoint).await,
+            (false, _) => open_http1(pool).await,
             (true, false) => open_shared_http2(pool).await,
-            (true, true) => open_http2(endpoint).await.map(UpstreamSender::Http2),
+            (true, true) => open_http2(pool).await.map(UpstreamSender::Http2),
         }
     };
     match tokio::time::timeout(settings.connect_timeout.duration(), opening).await {
@@ -48,8 +48,8 @@ pub async fn open(
     }
 }
 
-async fn open_http1(endpoint: &Endpoint) -> anyhow::Result<UpstreamSender> {
-    let io = TokioIo::new(OriginStream::new(socket(endpoint, false).await?));
+async fn open_http1(pool: &Pool) -> anyhow::Result<UpstreamSender> {
+    let io = TokioIo::new(OriginStream::new(socket(pool, false).await?));
     let mut http = http1::Builder::new();
     http.max_buf_size(BUFFER_SIZE).max_headers(MAX_HEADERS).max_header_size(MAX_RESPONSE_HEAD);
     let (sender, connection) = http.handshake(io).await?;
@@ -62,13 +62,13 @@ async fn open_shared_http2(pool: &Pool) -> anyhow::Result<UpstreamSender> {
     if let Some(opened_meanwhile) = pool.take(true) {
         return Ok(opened_meanwhile);
     }
-    let sender = open_http2(&pool.endpoint).await?;
+    let sender = open_http2(pool).await?;
     pool.set_http2(Some(sender.clone()));
     Ok(UpstreamSender::Http2(sender))
 }
 
-async fn open_http2(endpoint: &Endpoint) -> anyhow::Result<http2::SendRequest<Upload>> {
-    let io = TokioIo::new(socket(endpoint, true).await?);
+async fn open_http2(pool: &Pool) -> anyhow::Result<http2::SendRequest<Upload>> {
+    let io = TokioIo::new(socket(pool, true).await?);
     let mut http = http2::Builder::new(SameThread);
     http.max_header_list_size(MAX_RESPONSE_HEAD as u32);
     let (sender, connection) =
@@ -77,12 +77,14 @@ async fn open_http2(endpoint: &Endpoint) -> anyhow::Result<http2::SendRequest<Up
     Ok(sender)
 }
 
-async fn socket(endpoint: &Endpoint, use_http2: bool) -> anyhow::Result<Socket> {
+async fn socket(pool: &Pool, use_http2: bool) -> anyhow::Result<Socket> {
+    let endpoint = &pool.endpoint;
     let socket = match &endpoint.url.address {
         UpstreamAddress::Unix(path) => Socket::Unix(UnixStream::connect(path).await?),
         UpstreamAddress::Tcp { host, port } => {
             let stream = TcpStream::connect((host.as_str(), *port)).await?;
             stream.set_nodelay(true)?;
+            pool.reached.borrow_mut().extend(stream.peer_addr().map(|peer| peer.ip()));
             Socket::Tcp(stream)
         }
     };

@@ -1,6 +1,12 @@
 //! One worker's idle connections to the origin.
 
-use std::{cell::RefCell, collections::VecDeque, pin::pin, rc::Rc};
+use std::{
+    cell::RefCell,
+    collections::{HashSet, VecDeque},
+    net::IpAddr,
+    pin::pin,
+    rc::Rc,
+};
 
 use futures_util::future::Either;
 use http::{Request, Response};
@@ -13,7 +19,7 @@ use tollgate_core::time::Millis;
 
 use super::{Endpoint, Owner, login::PrivateConnections};
 use crate::{
-    config::ProxySettings,
+    config::{ProxySettings, UpstreamAddress},
     net::{Upload, UploadProgress, WorkerConfig},
 };
 
@@ -121,7 +127,7 @@ impl PooledConnection {
     }
 }
 
-/// It outlasts every reload that leaves the endpoint as it is.
+/// It outlasts every reload that leaves the endpoint as it is, but not a change of its address.
 pub struct Pool {
     pub endpoint: Endpoint,
     /// With the time of their last use, oldest first.
@@ -129,6 +135,8 @@ pub struct Pool {
     /// Shared by all requests.
     http2: RefCell<Option<http2::SendRequest<Upload>>>,
     pub(super) private: PrivateConnections,
+    /// The addresses that its connections were made to.
+    pub(super) reached: RefCell<HashSet<IpAddr>>,
     /// Held while the HTTP/2 connection is being made, so that a burst makes only one.
     pub(super) connecting: tokio::sync::Mutex<()>,
 }
@@ -140,6 +148,7 @@ impl Pool {
             idle: RefCell::default(),
             http2: RefCell::default(),
             private: PrivateConnections::default(),
+            reached: RefCell::default(),
             connecting: ().into(),
         }
     }
@@ -169,6 +178,18 @@ impl Pool {
 
     pub(super) fn set_http2(&self, sender: Option<http2::SendRequest<Upload>>) {
         self.http2.replace(sender);
+    }
+
+    /// Whether the origin's name has stopped leading to an address that was connected to. A look-up
+    /// that fails says nothing.
+    pub async fn has_moved(&self) -> bool {
+        let UpstreamAddress::Tcp { host, port } = &self.endpoint.url.address else { return false };
+        if self.reached.borrow().is_empty() {
+            return false;
+        }
+        tokio::net::lookup_host((host.as_str(), *port)).await.is_ok_and(|found| {
+            !self.reached.borrow().is_subset(&found.map(|address| address.ip()).collect())
+        })
     }
 
     pub fn close_idle(&self, settings: &ProxySettings, now: Millis) {

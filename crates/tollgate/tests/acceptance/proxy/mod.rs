@@ -9,6 +9,7 @@ mod large_heads;
 mod logins;
 mod nginx;
 mod protocols;
+mod renewal;
 mod resumption;
 mod streaming;
 mod timeouts;

@@ -45,6 +45,13 @@ impl Isolated {
         })
     }
 
+    /// Makes this the only name in `/etc/hosts`, for this test's processes alone.
+    pub fn resolve(&self, name: &str, address: &str) {
+        self.run(&format!(
+            "echo {address} {name} > /run/hosts && mount --bind /run/hosts /etc/hosts"
+        ));
+    }
+
     pub fn try_run(&self, script: &str) -> Result<String, String> {
         let output = Command::new("sh").args(["-ec", script]).output().unwrap();
         let printed =

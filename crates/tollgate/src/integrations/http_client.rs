@@ -3,10 +3,13 @@
 use anyhow::ensure;
 use reqwest::{ClientBuilder, Response, redirect};
 
+/// Some firewalls turn away a request that has none.
+pub const USER_AGENT: &str = concat!("tollgate/", env!("CARGO_PKG_VERSION"));
+
 const MAX_BYTES: usize = 1024 * 1024;
 
 pub fn builder_for(url: &str) -> ClientBuilder {
-    let client = reqwest::Client::builder();
+    let client = reqwest::Client::builder().user_agent(USER_AGENT);
     // Plain HTTP is only ever to this machine, and must not be led elsewhere.
     if url.starts_with("https:") {
         client.https_only(true)

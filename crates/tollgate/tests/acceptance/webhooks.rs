@@ -43,6 +43,7 @@ fn a_case_is_posted_signed_and_retried_without_leaking_a_secret() {
 
     let [(_, first), (head, body)] = &receiver.seen()[..] else { panic!("expected two attempts") };
     assert_eq!((first, head.method.as_str(), head.uri.path()), (body, "POST", "/hush-path"));
+    assert_eq!(head.headers["user-agent"], concat!("tollgate/", env!("CARGO_PKG_VERSION")));
     let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"hush-secret"), body);
     assert_eq!(head.headers["x-tollgate-signature"], format!("sha256={}", hex::encode(signature)));
     let case: Value = serde_json::from_slice(body).unwrap();

@@ -15,6 +15,7 @@ use reqwest::blocking::Client;
 use tollgate_core::identity::X_FORWARDED_FOR;
 
 use super::{Example, token_for};
+use crate::integrations::http_client::USER_AGENT;
 
 pub const DESCRIPTION: &str = "Sample traffic is playing: ordinary users, a password guesser who gets banned,\n\
     and a scraper who gets a case. --no-traffic turns it off.\n";
@@ -56,7 +57,7 @@ impl Traffic {
         let scraper =
             Visitor { address: "203.0.113.80".into(), token: Some(token_for(SCRAPER, key)?) };
         // A slim container may have no certificates to load.
-        let http = Client::builder().no_proxy().tls_certs_only([]);
+        let http = Client::builder().user_agent(USER_AGENT).no_proxy().tls_certs_only([]);
         let http = http.redirect(reqwest::redirect::Policy::none()).build()?;
         Ok(Self { example, http, ordinary, scraper })
     }

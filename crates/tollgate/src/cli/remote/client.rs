@@ -12,6 +12,7 @@ use crate::{
     admin::{LARGEST_PAGE, Problem, UNSHARED, wire::NextCursor},
     cli::output::note,
     config::{Upstream, UpstreamAddress},
+    integrations::http_client::USER_AGENT,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,6 +34,7 @@ impl AdminClient {
     pub fn new(address: Upstream, token: String, token_source: String) -> anyhow::Result<Self> {
         // The token goes to the address that was named, and nowhere else.
         let mut http = reqwest::blocking::Client::builder()
+            .user_agent(USER_AGENT)
             .no_proxy()
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)

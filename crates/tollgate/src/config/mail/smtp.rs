@@ -24,19 +24,23 @@ pub struct SmtpUrl {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Security {
     Plain,
+    /// Whatever the certificate, since the alternative is no encryption at all.
+    UnverifiedStartTlsIfOffered,
     StartTlsIfOffered,
     StartTls,
     Tls,
 }
 
 impl SmtpUrl {
-    /// A password never leaves the machine in clear.
-    pub fn security(&self) -> Security {
+    /// A password never leaves the machine in clear, or for a server that is not verified.
+    pub fn security(&self, has_ca: bool) -> Security {
+        let is_local = is_loopback(&self.host);
         match self.demanded {
             Some(demanded) => demanded,
-            None if is_loopback(&self.host) => Security::Plain,
+            None if self.login.is_some() && is_local => Security::Plain,
             None if self.login.is_some() => Security::StartTls,
-            None => Security::StartTlsIfOffered,
+            None if has_ca && !is_local => Security::StartTlsIfOffered,
+            None => Security::UnverifiedStartTlsIfOffered,
         }
     }
 }

@@ -25,13 +25,13 @@ fn a_password_needs_tls_off_loopback() {
         ("smtp://mail.example.org", login, Security::StartTls, 25),
         ("smtp://api@example.org:hunter2@mail.example.org:587", "", Security::StartTls, 587),
         ("smtp://localhost.example.org", login, Security::StartTls, 25),
-        ("smtp://mail.example.org", "", Security::StartTlsIfOffered, 25),
+        ("smtp://mail.example.org", "", Security::UnverifiedStartTlsIfOffered, 25),
         ("SMTPS://mail.example.org/", login, Security::Tls, 465),
         ("smtp://[::1]:2525", login, Security::Plain, 2525),
         ("smtp+starttls://127.0.0.1", "", Security::StartTls, 587),
     ] {
         let mail = World::default().parse(&table(smtp, rest)).unwrap().mail.unwrap();
-        assert_eq!((mail.smtp.security(), mail.smtp.port), (security, port), "{smtp}");
+        assert_eq!((mail.smtp.security(false), mail.smtp.port), (security, port), "{smtp}");
         assert!(!format!("{mail:?}").contains("hunter2"));
     }
 }

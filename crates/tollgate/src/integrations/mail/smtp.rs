@@ -42,10 +42,25 @@ fn rejects_address(error: &smtp::Error) -> bool {
 }
 
 async fn attempt(mail: &Mail, account: &Account) -> anyhow::Result<()> {
-    let (transport, message) = (transport(mail)?, message(mail, account)?);
-    let sent = tokio::time::timeout(MAIL_TIMEOUT, transport.send(message)).await;
-    sent.context("the mail server did not answer in time")??;
+    let sent = tokio::time::timeout(MAIL_TIMEOUT, deliver(mail, message(mail, account)?)).await;
+    sent.context("the mail server did not answer in time")?
+}
+
+async fn deliver(mail: &Mail, message: Message) -> anyhow::Result<()> {
+    let security = mail.smtp.security(mail.authorities.is_some());
+    match transport(mail, security)?.send(message.clone()).await {
+        // The offer of TLS may have been empty, and a server that made none would have got the email.
+        Err(why) if security == Security::UnverifiedStartTlsIfOffered && may_be_from_tls(&why) => {
+            transport(mail, Security::Plain)?.send(message).await?
+        }
+        sent => sent?,
+    };
     Ok(())
+}
+
+/// A failed handshake has no status, and 454 is "TLS not available".
+fn may_be_from_tls(error: &smtp::Error) -> bool {
+    !error.is_client() && error.status().is_none_or(|code| u16::from(code) == 454)
 }
 
 fn message(mail: &Mail, account: &Account) -> anyhow::Result<Message> {
@@ -74,7 +89,10 @@ fn message(mail: &Mail, account: &Account) -> anyhow::Result<Message> {
         .body(email.body)?)
 }
 
-fn transport(mail: &Mail) -> anyhow::Result<AsyncSmtpTransport<Tokio1Executor>> {
+fn transport(
+    mail: &Mail,
+    security: Security,
+) -> anyhow::Result<AsyncSmtpTransport<Tokio1Executor>> {
     let url = &mail.smtp;
     let parameters = || {
         let mut parameters = TlsParameters::builder(url.host.clone());
@@ -83,8 +101,14 @@ fn transport(mail: &Mail) -> anyhow::Result<AsyncSmtpTransport<Tokio1Executor>> 
         }
         parameters.build()
     };
-    let tls = match url.security() {
+    let tls = match security {
         Security::Plain => Tls::None,
+        Security::UnverifiedStartTlsIfOffered => Tls::Opportunistic(
+            TlsParameters::builder(url.host.clone())
+                .dangerous_accept_invalid_certs(true)
+                .dangerous_accept_invalid_hostnames(true)
+                .build()?,
+        ),
         Security::StartTlsIfOffered => Tls::Opportunistic(parameters()?),
         Security::StartTls => Tls::Required(parameters()?),
         Security::Tls => Tls::Wrapper(parameters()?),

@@ -11,7 +11,7 @@ use super::{
         with_history,
     },
 };
-use crate::support::{eventually, site::Site};
+use crate::support::{eventually, namespaces::isolated, site::Site};
 
 /// Whatever was due before it has had its turn once this one is sent.
 fn send_a_last_one(site: &Site) {
@@ -171,4 +171,29 @@ fn tls_is_used_with_a_trusted_certificate_and_never_skipped() {
     let failed = await_mail(&site, "ada", "retrying");
     assert!(site.await_log("email failed").to_string().contains("STARTTLS"), "{failed}");
     assert!(!site.log().contains("hunter2"));
+}
+
+#[test]
+fn without_a_login_any_certificate_will_do_unless_an_authority_is_named() {
+    isolated(|inside| {
+        inside.resolve("mail.test", "127.0.0.1");
+        // It takes no email before STARTTLS.
+        let server = MailServer::with_tls("tls");
+        let remote = server.table().replace("127.0.0.1", "mail.test");
+        for (table, state) in [
+            (server.table(), "sent"),
+            (remote.clone(), "sent"),
+            (format!("{remote}ca = {:?}", server.certificate()), "retrying"),
+            (format!("{remote}username = 'api'\npassword = 'hunter2'"), "retrying"),
+        ] {
+            let site = Site::start(&policy(&table));
+            suspend(&site, "ada");
+            let mail = await_mail(&site, "ada", state);
+            assert!(
+                state == "sent" || mail["problem"].to_string().contains("certificate"),
+                "{mail}"
+            );
+        }
+        assert_eq!(server.emails().len(), 2);
+    });
 }

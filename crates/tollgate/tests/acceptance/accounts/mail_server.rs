@@ -94,14 +94,18 @@ impl Email {
 }
 
 /// A `[mail]` table for a server without SMTPUTF8 that refuses each recipient, as its name asks.
+/// Its offer of STARTTLS is empty.
 pub fn refusing_table() -> String {
     fn converse(mut stream: &TcpStream) -> io::Result<()> {
         write!(stream, "220 Ready\r\n")?;
         for line in BufReader::new(stream).lines() {
-            let answer = match line?.strip_prefix("RCPT TO:<") {
+            let line = line?;
+            let answer = match line.strip_prefix("RCPT TO:<") {
                 Some(to) if to.starts_with("unknown") => "550 5.1.1 No such user",
                 Some(to) if to.starts_with("terse") => "550 Unrouteable address",
                 Some(_) => "550 5.4.5 Daily quota exceeded",
+                None if line.starts_with("EHLO") => "250-Hello\r\n250 STARTTLS",
+                None if line == "STARTTLS" => "454 TLS not available",
                 None => "250 OK",
             };
             write!(stream, "{answer}\r\n")?;

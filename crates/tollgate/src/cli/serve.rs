@@ -37,7 +37,7 @@ pub struct Serve {
     limit: Vec<Rate>,
     #[command(flatten)]
     flags: Flags,
-    /// Where counters, bans and the admin token are kept across restarts [default: tollgate-state, here or beside the policy]
+    /// Where counters, bans and the admin token are kept across restarts [default: tollgate-state, beside the policy]
     #[arg(long, env = "TOLLGATE_STATE_DIR", value_name = "FOLDER")]
     state_dir: Option<PathBuf>,
     #[command(flatten)]

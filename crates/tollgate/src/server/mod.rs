@@ -4,6 +4,7 @@ mod listeners;
 mod reload;
 mod shutdown;
 mod source;
+mod state_dir;
 mod tls_files;
 mod transport;
 mod worker_thread;
@@ -19,10 +20,13 @@ use tokio::{
 use tollgate_limiter::Limiter;
 use tracing::{info, warn};
 
-pub use self::source::{DEFAULT_STATE_DIR, Source};
 use self::{
     listeners::ListenerSettings, reload::Reloader, shutdown::Shutdown, transport::Transport,
     workers::Workers,
+};
+pub use self::{
+    source::Source,
+    state_dir::{DEFAULT_STATE_DIR, DefaultStateDir},
 };
 use crate::{
     admin::{self, Status, access, address_file::AdminAddressFile},
@@ -84,9 +88,10 @@ async fn serve(
         admin: admin_listener.url(false),
     };
 
-    let state_dir = state_dir
-        .or_else(|| policy.store().state_dir.clone())
-        .unwrap_or_else(|| source.default_state_dir());
+    let state_dir = match state_dir.or_else(|| policy.store().state_dir.clone()) {
+        Some(named) => named,
+        None => DefaultStateDir::of(source.file.path())?.find_or_create()?,
+    };
     let (store, worker_count) =
         (policy.store().url.to_string(), Workers::count(&transport.settings));
     let builder =

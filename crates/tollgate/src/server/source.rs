@@ -1,7 +1,5 @@
 //! Where an instance's policy comes from.
 
-use std::path::PathBuf;
-
 use tollgate_core::{PolicyError, rules::Mode};
 use tollgate_limiter::PolicyFile;
 use tracing::warn;
@@ -11,8 +9,6 @@ use crate::{
     config::{Config, FlagOverrides},
     integrations::firewall::LogFile,
 };
-
-pub const DEFAULT_STATE_DIR: &str = "tollgate-state";
 
 pub struct Source {
     pub file: PolicyFile,
@@ -24,13 +20,6 @@ pub struct Source {
 impl Source {
     pub(super) fn text(&self) -> Result<String, PolicyError> {
         self.fixed_text.clone().map_or_else(|| self.file.text(), Ok)
-    }
-
-    /// A start from another working directory must not lose the bans that lie beside the policy.
-    pub(super) fn default_state_dir(&self) -> PathBuf {
-        let here = PathBuf::from(DEFAULT_STATE_DIR);
-        let beside_policy = self.file.resolve(&here);
-        if !here.exists() && beside_policy.exists() { beside_policy } else { here }
     }
 
     /// Everything that can fail about a policy, so that a reload is whole or not at all.

@@ -1,13 +1,14 @@
 //! The state folder, which carries counters across restarts and crashes.
 
-use std::{fs, os::unix::fs::PermissionsExt, time::Instant};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, time::Instant};
 
 use rustix::process::Signal;
 
 use crate::support::{
     client::call,
     eventually,
-    gateway::Launch,
+    gateway::{Launch, tollgate},
+    origin::Origin,
     process::run,
     quota::assert_counts_down,
     site::{Site, limit_all},
@@ -136,4 +137,62 @@ fn limits_hold_while_saving_fails_and_the_operator_is_told() {
     assert_eq!(site.await_log("cannot save counters")["level"], "ERROR");
     assert!(site.metric("tollgate_state_save_failures_total", &[]) > 0);
     assert_eq!(site.send(&call("GET /")).status, 429);
+}
+
+/// Serves this policy from a new working directory.
+fn from_elsewhere(policy: &Launch, origin: &Origin) -> Launch {
+    Launch::bare(&origin.url())
+        .arguments(&[policy.path("tollgate.toml").to_str().unwrap()])
+        .variable("XDG_STATE_HOME", policy.path("home").to_str().unwrap())
+}
+
+#[track_caller]
+fn command(folder: &Path, policy: &Launch, arguments: &[&str]) -> String {
+    let ended = run(tollgate(folder).env("XDG_STATE_HOME", policy.path("home")).args(arguments));
+    ended.assert_says(0, &[]);
+    ended.stdout
+}
+
+#[test]
+fn a_policy_has_the_same_state_wherever_it_starts_and_the_commands_find_it() {
+    for is_read_only in [false, true] {
+        let (origin, policy) = (Origin::start(), Launch::new(&limit_all("9/h"), ""));
+        if is_read_only {
+            // A file in the way stops even root from making the folder.
+            fs::write(policy.path("tollgate-state"), "").unwrap();
+        }
+        let first = from_elsewhere(&policy, &origin).start();
+        command(&first.launch.path(""), &policy, &["ban", "add", "203.0.113.7"]);
+        drop(first);
+
+        let second = from_elsewhere(&policy, &origin).start();
+        assert_eq!(second.send(&call("GET /").from("203.0.113.7")).status, 403);
+        let file = policy.path("tollgate.toml");
+        let named = ["ban", "list", "--policy", file.to_str().unwrap()];
+        assert!(command(&second.launch.path(""), &policy, &named).contains("203.0.113.7"));
+        assert!(command(&policy.path(""), &policy, &["ban", "list"]).contains("203.0.113.7"));
+        assert_eq!(policy.path("home").exists(), is_read_only);
+    }
+}
+
+#[test]
+fn a_folder_that_was_left_in_the_working_directory_is_found_from_anywhere_afterwards() {
+    let (origin, policy) = (Origin::start(), Launch::new(&limit_all("9/h"), ""));
+    let usual = from_elsewhere(&policy, &origin);
+    let earlier = usual.clone().arguments(&["--state-dir", "tollgate-state"]).start();
+    command(&usual.path(""), &policy, &["ban", "add", "203.0.113.7"]);
+    drop(earlier);
+    for launch in [usual.clone(), from_elsewhere(&policy, &origin)] {
+        assert_eq!(launch.start().send(&call("GET /").from("203.0.113.7")).status, 403);
+    }
+}
+
+#[test]
+fn the_state_of_another_policy_in_the_working_directory_is_left_alone() {
+    let site = stopped();
+    let other = Launch::new(&limit_all("2/h"), &site.origin.url());
+    drop(other.start());
+    let here = other.clone().arguments(&[site.launch.path("tollgate.toml").to_str().unwrap()]);
+    assert_eq!(here.start().send(&call("GET /")).status, 429);
+    assert_eq!(other.start().send(&call("GET /")).status, 200);
 }

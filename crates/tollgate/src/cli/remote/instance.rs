@@ -11,8 +11,9 @@ use crate::{
         access::{self, TOKEN_FILE, TOKEN_VARIABLE},
         address_file::{AdminAddressFile, connectable},
     },
+    cli::DEFAULT_POLICY,
     config::{Listen, Upstream},
-    server::DEFAULT_STATE_DIR,
+    server::{DEFAULT_STATE_DIR, DefaultStateDir},
 };
 
 const DEFAULT_ADMIN: &str = "127.0.0.1:9090";
@@ -27,6 +28,9 @@ pub struct RemoteArgs {
     /// The instance's state folder, which has its token unless TOLLGATE_ADMIN_TOKEN is set [default: tollgate-state, or else /var/lib/tollgate]
     #[arg(long, global = true, env = "TOLLGATE_STATE_DIR", value_name = "FOLDER")]
     state_dir: Option<PathBuf>,
+    /// The policy that the instance serves, by which to find its default state folder
+    #[arg(long, global = true, env = "TOLLGATE_POLICY", value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -52,7 +56,11 @@ impl RemoteArgs {
             && !Path::new(DEFAULT_STATE_DIR).exists()
             && Path::new(SERVICE_STATE_DIR).exists();
         let default = if means_service { SERVICE_STATE_DIR } else { DEFAULT_STATE_DIR };
-        let state_dir = self.state_dir.clone().unwrap_or_else(|| default.into());
+        let of_policy = || {
+            let policy = self.policy.as_deref().unwrap_or(Path::new(DEFAULT_POLICY));
+            DefaultStateDir::of(policy).ok()?.find().map(Path::to_owned)
+        };
+        let state_dir = self.state_dir.clone().or_else(of_policy).unwrap_or_else(|| default.into());
         let folder = state_dir.display();
         let address = match self.admin.clone() {
             Some(address) => address,
@@ -61,7 +69,7 @@ impl RemoteArgs {
                 None if given_token.is_some() => endpoint(DEFAULT_ADMIN).expect("an address"),
                 None => bail!(
                     "no Tollgate is running on the state folder {folder}\n\
-                     start `tollgate serve`, or give --state-dir, or --admin and {TOKEN_VARIABLE}"
+                     start `tollgate serve`, or give --state-dir or --policy, or --admin and {TOKEN_VARIABLE}"
                 ),
             },
         };

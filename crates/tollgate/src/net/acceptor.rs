@@ -29,12 +29,22 @@ const SPARE_FILES: u64 = 384;
 /// When every connection is busy, newcomers are turned away for this long without another search.
 const SEARCH_PAUSE: Duration = Duration::from_millis(100);
 
+/// Enough for a TCP handshake that a nearby proxy has begun to end.
+const HANDSHAKE_TIME: Duration = Duration::from_millis(10);
+
 const TOO_MANY: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\n\
     content-type: text/plain\r\ncontent-length: 22\r\n\r\nToo many connections.\n";
 
 pub struct Acceptor {
     listeners: Vec<(ListenerKind, Listener)>,
+    caps: Arc<ConnectionCaps>,
+}
+
+/// The listeners, while they are open.
+pub struct Accepting {
+    tasks: JoinSet<()>,
+    listeners: Vec<(ListenerKind, Rc<Registered>)>,
     caps: Arc<ConnectionCaps>,
 }
 
@@ -93,24 +103,44 @@ impl Acceptor {
         })
     }
 
-    /// Dropping the result closes the listeners.
-    pub fn open(self, worker: &Rc<Worker>) -> io::Result<JoinSet<()>> {
-        let mut tasks = JoinSet::new();
+    pub fn open(self, worker: &Rc<Worker>) -> io::Result<Accepting> {
+        let (mut tasks, mut listeners) = (JoinSet::new(), Vec::new());
         for (kind, listener) in self.listeners {
+            let listener = Rc::new(listener.register()?);
             tasks.spawn_local(self.caps.clone().accept_from(
-                listener.register()?,
+                listener.clone(),
                 kind,
                 worker.clone(),
             ));
+            listeners.push((kind, listener));
         }
-        Ok(tasks)
+        Ok(Accepting { tasks, listeners, caps: self.caps })
+    }
+}
+
+impl Accepting {
+    /// Closing a listener resets the connections in its queue, whose requests a proxy has already
+    /// sent and will not send again. So they are taken first.
+    pub async fn close(mut self, worker: &Worker) {
+        for (_, listener) in &self.listeners {
+            if let Err(why) = listener.stop_queueing() {
+                tracing::debug!("a listener takes connections until it closes: {why}");
+            }
+        }
+        self.tasks.shutdown().await;
+        tokio::time::sleep(HANDSHAKE_TIME).await;
+        for (kind, listener) in self.listeners {
+            while let Ok((socket, peer)) = listener.accept_queued() {
+                self.caps.hand_over(socket, peer, kind, worker);
+            }
+        }
     }
 }
 
 impl ConnectionCaps {
     async fn accept_from(
         self: Arc<Self>,
-        listener: Registered,
+        listener: Rc<Registered>,
         kind: ListenerKind,
         worker: Rc<Worker>,
     ) {
@@ -124,16 +154,32 @@ impl ConnectionCaps {
                     next_search = Instant::now() + SEARCH_PAUSE;
                 }
             }
-            match self.admit(peer, &config) {
-                Ok(connection_slot) => drop(self.workers[connection_slot.worker].send(
-                    AcceptorMessage::Serve(Accepted { socket, peer, kind, connection_slot }),
-                )),
-                Err(cap) => {
-                    worker.telemetry.count(TrafficEvent::ConnectionOverCap);
-                    request_log::over_cap(&config.engine, peer, cap);
-                    if kind == ListenerKind::Decision || config.tls.is_none() {
-                        let _ = socket.send(TOO_MANY);
-                    }
+            self.hand_over(socket, peer, kind, &worker);
+        }
+    }
+
+    fn hand_over(
+        self: &Arc<Self>,
+        socket: socket2::Socket,
+        peer: Peer,
+        kind: ListenerKind,
+        worker: &Worker,
+    ) {
+        let config = worker.config();
+        match self.admit(peer, &config) {
+            Ok(connection_slot) => {
+                drop(self.workers[connection_slot.worker].send(AcceptorMessage::Serve(Accepted {
+                    socket,
+                    peer,
+                    kind,
+                    connection_slot,
+                })))
+            }
+            Err(cap) => {
+                worker.telemetry.count(TrafficEvent::ConnectionOverCap);
+                request_log::over_cap(&config.engine, peer, cap);
+                if kind == ListenerKind::Decision || config.tls.is_none() {
+                    let _ = socket.send(TOO_MANY);
                 }
             }
         }

@@ -13,7 +13,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response};
+use futures_util::TryFutureExt;
+use http::{HeaderValue, Request, Response, StatusCode, header};
 use hyper::{
     body::{Body, Incoming},
     server::conn::{http1, http2},
@@ -125,7 +126,18 @@ impl Connection {
         self.activity.is_http2.set(is_http2);
         let max_header_size = self.worker.config().settings.max_header_size.get_ref().0;
         let this = self.clone();
-        let service = service_fn(move |request| answer(InFlight::new(this.clone()), request));
+        let service = service_fn(move |request| {
+            let worker = this.worker.clone();
+            answer(InFlight::new(this.clone()), request).map_ok(move |mut response| {
+                let is_upgrade = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+                if !is_http2 && !is_upgrade && worker.watchdog.note_response() {
+                    response
+                        .headers_mut()
+                        .insert(header::CONNECTION, HeaderValue::from_static("close"));
+                }
+                response
+            })
+        });
         let io = TokioIo::new(stream);
         if is_http2 {
             let mut http = http2::Builder::new(SameThread);

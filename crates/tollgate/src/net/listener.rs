@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    net::Shutdown,
     os::unix::{fs::FileTypeExt, net::UnixStream},
     path::Path,
     time::Duration,
@@ -14,6 +15,19 @@ use tollgate_core::Peer;
 use crate::config::Listen;
 
 const BACKLOG: i32 = 4096;
+
+/// Classic BPF: load the TCP flags, and keep none of the packet if SYN is set, or else all of it.
+#[cfg(target_os = "linux")]
+const DROP_SYN: [socket2::SockFilter; 4] = {
+    use socket2::SockFilter;
+    let (load_byte, jump_if_set, keep_bytes) = (0x30, 0x45, 0x06);
+    [
+        SockFilter::new(load_byte, 0, 0, 13),
+        SockFilter::new(jump_if_set, 0, 1, 0x02),
+        SockFilter::new(keep_bytes, 0, 0, 0),
+        SockFilter::new(keep_bytes, 0, 0, u32::MAX),
+    ]
+};
 
 /// What a listener's connections are for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,10 +95,21 @@ fn remove_if_stale(path: &Path) -> io::Result<()> {
 }
 
 impl Registered {
+    /// Lets no more connections into the queue, and leaves those that are in it.
+    pub fn stop_queueing(&self) -> io::Result<()> {
+        let socket = SockRef::from(&self.0);
+        if socket.local_addr()?.is_unix() {
+            return socket.shutdown(Shutdown::Read);
+        }
+        // The client sends its SYN again, and is then refused.
+        #[cfg(target_os = "linux")]
+        socket.attach_filter(&DROP_SYN)?;
+        Ok(())
+    }
+
     /// The socket belongs to no runtime, so that any worker can take it.
-    async fn try_accept(&self) -> io::Result<(Socket, Peer)> {
-        let accept = || SockRef::from(&self.0).accept();
-        let (socket, address) = self.0.async_io(Interest::READABLE, accept).await?;
+    pub fn accept_queued(&self) -> io::Result<(Socket, Peer)> {
+        let (socket, address) = SockRef::from(&self.0).accept()?;
         socket.set_nonblocking(true)?;
         let peer = address.as_socket().map(|address| Peer::Ip(address.ip().to_canonical()));
         Ok((socket, peer.unwrap_or(Peer::Unix)))
@@ -94,7 +119,7 @@ impl Registered {
     pub async fn accept(&self) -> (Socket, Peer) {
         let mut is_failing = false;
         loop {
-            match self.try_accept().await {
+            match self.0.async_io(Interest::READABLE, || self.accept_queued()).await {
                 Ok(accepted) => return accepted,
                 Err(why) if why.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(why) => {

@@ -17,11 +17,16 @@ const GRACE: Millis = SECOND;
 const CROWD: usize = 64;
 /// Room is made for many newcomers at once, because finding it takes a pass over all connections.
 const OPEN_PER_CLOSED: usize = 16;
+/// A proxy does not repeat a POST that crosses the closing of its idle connection. So a drain ends
+/// each HTTP/1 connection by a response, and closes idle ones only after this long without any.
+const QUIET: Millis = SECOND;
 
 #[derive(Default)]
 pub struct Watchdog {
     watched: RefCell<Vec<Watched>>,
     is_draining: Cell<bool>,
+    /// In a drain, the first pass after the last response.
+    quiet_since: Cell<Option<Millis>>,
 }
 
 struct Watched {
@@ -46,9 +51,6 @@ impl Watched {
 
 impl Watchdog {
     pub fn watch(&self, connection: &Rc<Connection>, task: AbortHandle) {
-        if self.is_draining.get() {
-            connection.activity.finish();
-        }
         self.watched.borrow_mut().push(Watched {
             connection: Rc::downgrade(connection),
             task,
@@ -58,11 +60,14 @@ impl Watchdog {
 
     pub fn drain(&self) {
         self.is_draining.set(true);
-        self.watched
-            .borrow()
-            .iter()
-            .filter_map(|watched| watched.connection.upgrade())
-            .for_each(|open| open.activity.finish());
+        self.quiet_since.set(None);
+    }
+
+    /// Says whether the response at hand must be its connection's last.
+    #[inline]
+    pub fn note_response(&self) -> bool {
+        self.quiet_since.set(None);
+        self.is_draining.get()
     }
 
     /// Closes the connections that have gone longest without a request.
@@ -85,6 +90,8 @@ impl Watchdog {
 
     pub fn inspect(&self, config: &WorkerConfig, now: Millis, on_too_slow: impl Fn()) {
         let WorkerConfig { engine, settings, .. } = config;
+        let quiet_since = self.quiet_since.get().unwrap_or(now);
+        self.quiet_since.set(Some(quiet_since));
         self.watched.borrow_mut().retain_mut(|watched| {
             let Some(connection) = watched.connection.upgrade() else { return false };
             if engine.ban(connection.tunnel_client.get(), now).is_some() {
@@ -94,6 +101,12 @@ impl Watchdog {
             let stage = connection.activity.stage(&connection.socket_activity);
             let since = watched.since(stage, now);
             watched.last_seen = Some((stage, since));
+            let is_quiet = matches!(stage, Stage::Head(_) | Stage::Idle(_))
+                && now.saturating_sub(since.max(quiet_since)) >= QUIET;
+            // HTTP/2 tells the client which of its requests were taken.
+            if self.is_draining.get() && (is_quiet || connection.activity.is_http2.get()) {
+                connection.activity.finish();
+            }
             let is_past = |Period(limit)| now.saturating_sub(since) >= limit;
             let is_too_slow = match stage {
                 Stage::Busy => false,

@@ -3,7 +3,11 @@
 
 use std::{io, rc::Rc, sync::Arc, time::Duration};
 
-use tokio::{runtime::Builder, sync::mpsc::UnboundedReceiver, task::spawn_local};
+use tokio::{
+    runtime::Builder,
+    sync::mpsc::{Sender, UnboundedReceiver},
+    task::spawn_local,
+};
 use tollgate_limiter::{Engine, Limiter, StoreDriver};
 
 use super::transport::Transport;
@@ -23,7 +27,8 @@ const TASKS_PER_POLL: u32 = 1024;
 #[derive(Clone)]
 pub enum Control {
     Update(Arc<Engine>, Box<Transport>),
-    Drain,
+    /// The sender is dropped once no connection is left to accept.
+    Drain(Sender<()>),
     Stop,
 }
 
@@ -79,9 +84,11 @@ impl WorkerThread {
                     Some(Control::Update(engine, transport)) => {
                         worker.set_config(configure(&front_ends, engine, *transport));
                     }
-                    Some(Control::Drain) => {
-                        drop(accepting.take());
+                    Some(Control::Drain(_closing)) => {
                         worker.watchdog.drain();
+                        if let Some(accepting) = accepting.take() {
+                            accepting.close(&worker).await;
+                        }
                     }
                     Some(Control::Stop) | None => return Ok(()),
                 },

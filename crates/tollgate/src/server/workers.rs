@@ -75,7 +75,9 @@ impl Workers {
 
     /// Stops accepting, and waits for the open connections to finish what they are doing.
     pub async fn drain(&self) {
-        self.tell_all(&Control::Drain);
+        let (closing, mut closed) = mpsc::channel(1);
+        self.tell_all(&Control::Drain(closing));
+        closed.recv().await;
         while self.counts.connections() > 0 {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

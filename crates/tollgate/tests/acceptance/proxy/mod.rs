@@ -10,6 +10,7 @@ mod logins;
 mod nginx;
 mod protocols;
 mod renewal;
+mod restarts;
 mod resumption;
 mod streaming;
 mod timeouts;

@@ -32,6 +32,7 @@ use super::{
     client_stream::ClientStream,
     tls::ALPN_HTTP2,
 };
+use crate::telemetry::{TrafficEvent, request_log};
 
 const MAX_HTTP2_STREAMS: u32 = 128;
 
@@ -152,10 +153,19 @@ impl Connection {
         http.half_close(true).max_header_size(max_header_size).header_read_timeout(None);
         http.max_headers(MAX_HEADERS).max_buf_size(BUFFER_SIZE.max(max_header_size));
         let serving = pin!(http.serve_connection(io, service).with_upgrades());
-        self.drive(serving, |serving| serving.graceful_shutdown()).await?;
+        let served = self.drive(serving, |serving| serving.graceful_shutdown()).await;
+        served.inspect_err(|why| self.note_unparsed(why))?;
         match self.upgrade.take() {
             Some(ends) => Box::pin(self.tunnel(ends)).await,
             None => Ok(()),
+        }
+    }
+
+    /// hyper answers a head that it cannot parse by itself, and no front end sees the request.
+    fn note_unparsed(&self, why: &hyper::Error) {
+        if why.is_parse() {
+            self.worker.telemetry.count(TrafficEvent::Invalid);
+            request_log::unparsed(&self.worker.config().engine, self.peer, &why.to_string());
         }
     }
 

@@ -51,6 +51,17 @@ pub fn invalid(engine: &Engine, client: &Client, path: &str, why: &str) {
     }
 }
 
+/// Nothing is known of such a request but its peer, and the parser's complaint.
+pub fn unparsed(engine: &Engine, peer: Peer, why: &str) {
+    if INVALID.allows(engine.clock().now()) {
+        let advice = match why {
+            "invalid URI" => ": the client must percent-encode characters such as \", < and >",
+            _ => "",
+        };
+        info!(?peer, "invalid request: {why}{advice}");
+    }
+}
+
 pub fn origin_failure(engine: &Engine, path: &str, why: &str) {
     if FAULTS.allows(engine.clock().now()) {
         warn!(path = shortened(path), "the upstream failed: {why}");

@@ -3,6 +3,7 @@
 use super::rig::{ByHand, Puppet, launch};
 use crate::support::{
     client::{Wire, call},
+    eventually,
     origin::Origin,
 };
 
@@ -76,4 +77,23 @@ fn a_head_over_the_size_cap_gives_431() {
     let get = http2.unwrap().get(format!("http://{}/", gateway.address));
     assert_eq!(get.header("X-Padding", "a".repeat(17_000)).send().unwrap().status(), 431);
     assert_eq!(origin.seen().len(), 1);
+}
+
+#[test]
+fn a_head_that_cannot_be_parsed_is_logged_with_its_cause_and_counted() {
+    let origin = Origin::start();
+    let gateway = launch("", &origin.url()).start();
+    let targets = [r#"/a?filter={"x":1}&op=<"#, "/a?\"", "/a?<", "/a?>", "/<", "/>", "/`"];
+    for target in targets {
+        assert_eq!(gateway.send(&call(&format!("GET {target}"))).status, 400, "{target}");
+    }
+    assert_eq!(gateway.send(&call("GET /").header("X-Padding", &"a".repeat(40_000))).status, 431);
+    gateway.await_log("invalid URI: the client must percent-encode");
+    gateway.await_log("invalid request: message head is too large");
+    let invalid = || gateway.metric("tollgate_requests_total", &["invalid"]);
+    eventually("each to be counted", || (invalid() == targets.len() as u64 + 1).then_some(()));
+
+    let encoded = "/a?filter={%22x%22:1}&op=%3C";
+    assert_eq!(gateway.send(&call(&format!("GET {encoded}"))).status, 200);
+    assert_eq!(origin.seen()[0].0.uri, encoded);
 }

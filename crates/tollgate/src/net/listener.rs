@@ -132,3 +132,34 @@ impl Registered {
         }
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_listener_that_stops_queueing_keeps_its_queue_and_adds_nothing_to_it() {
+        let folder = tempfile::tempdir().unwrap();
+        for listen in ["127.0.0.1:0".parse().unwrap(), Listen::Unix(folder.path().join("socket"))] {
+            let listener = Listener::bind(&listen).unwrap().register().unwrap();
+            let address = SockRef::from(&listener.0).local_addr().unwrap();
+            let socket = || Socket::new(address.domain(), Type::STREAM, None).unwrap();
+            let early = socket();
+            early.connect(&address).unwrap();
+            listener.0.readable().await.unwrap();
+
+            listener.stop_queueing().unwrap();
+            assert!(socket().connect_timeout(&address, Duration::from_millis(100)).is_err());
+            early.send(b"hi").unwrap();
+            drop(early);
+            let (mut accepted, _) = listener.accept_queued().unwrap();
+            accepted.set_nonblocking(false).unwrap();
+            let mut text = String::new();
+            accepted.read_to_string(&mut text).unwrap();
+            assert_eq!(text, "hi");
+            assert!(listener.accept_queued().is_err());
+        }
+    }
+}

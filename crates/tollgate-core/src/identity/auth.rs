@@ -1,11 +1,11 @@
 //! The credentials that a policy accepts.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, fmt, sync::Arc};
 
 use http::{HeaderMap, HeaderName, header::AUTHORIZATION};
 use sha2::{Digest as _, Sha256};
 
-use super::{Client, Hop, Jwt, LONGEST_USER, Vouch};
+use super::{Client, Hop, Jwt, LONGEST_USER, Vouch, bearer};
 
 /// The name of a verified user.
 pub type UserId = Arc<str>;
@@ -56,7 +56,8 @@ impl Auth {
             || self.vouch.is_some()
     }
 
-    /// The verified user, where `verify_token` checks a JWT so that the caller can cache that work.
+    /// The verified user, where `verify_token` looks for a JWT in the value of `Authorization`, so
+    /// that the caller can cache that work.
     pub fn user(
         &self,
         client: &Client,
@@ -69,7 +70,7 @@ impl Auth {
         };
         let from_token = || {
             let jwt = self.jwt.as_ref()?;
-            verify_token(jwt, bearer(sole_value(headers, &AUTHORIZATION)?)?)
+            verify_token(jwt, sole_value(headers, &AUTHORIZATION)?)
         };
         let from_api_key = || {
             let keys = self.api_keys.as_ref()?;
@@ -77,6 +78,37 @@ impl Auth {
             keys.users.get(&digest(bearer(value).unwrap_or(value))).cloned()
         };
         from_proxy().or_else(from_token).or_else(from_api_key).filter(|id| id.len() <= LONGEST_USER)
+    }
+
+    /// One spelling, but for letter case, of the values of a header that hold one credential.
+    pub(crate) fn one_spelling<'a>(&self, name: &HeaderName, value: &'a [u8]) -> Cow<'a, [u8]> {
+        let value = value.trim_ascii();
+        let has_api_key = self.api_keys.as_ref().is_some_and(|keys| keys.header == name);
+        let (scheme, credential) = match bearer(value) {
+            // An API key is the same with or without a scheme.
+            token if has_api_key && name != AUTHORIZATION => return token.unwrap_or(value).into(),
+            Some(token) => (&b"Bearer"[..], token),
+            None if has_api_key => (&b"Bearer"[..], value),
+            None if name == AUTHORIZATION => {
+                let Some(end) = memchr::memchr2(b' ', b'\t', value) else { return value.into() };
+                (&value[..end], value[end..].trim_ascii_start())
+            }
+            None => return value.into(),
+        };
+        let is_usual =
+            value.len() == scheme.len() + 1 + credential.len() && value[scheme.len()] == b' ';
+        if is_usual || credential.is_empty() {
+            value.into()
+        } else {
+            [scheme, b" ", credential].concat().into()
+        }
+    }
+
+    /// Whether `Authorization` has markup, of which WordPress could make a token that is not seen here.
+    #[inline]
+    pub(crate) fn may_hide_token(&self, headers: &HeaderMap) -> bool {
+        self.jwt.is_some()
+            && headers.get(AUTHORIZATION).is_some_and(|line| line.as_bytes().contains(&b'<'))
     }
 
     /// Whether a header that names users has lines that differ. The origin may believe any of them.
@@ -111,9 +143,4 @@ fn sole_value<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a [u8]>
     let value = headers.get(name)?.as_bytes().trim_ascii();
     let is_repeated = has_repeats(headers) && has_different_lines(headers, name);
     (!is_repeated && !value.is_empty()).then_some(value)
-}
-
-fn bearer(value: &[u8]) -> Option<&[u8]> {
-    let (scheme, token) = value.split_at_checked("Bearer".len())?;
-    scheme.eq_ignore_ascii_case(b"Bearer").then(|| token.trim_ascii_start())
 }

@@ -4,12 +4,15 @@ use std::fmt;
 
 use jsonwebtoken::{
     Algorithm, AlgorithmFamily, DecodingKey, Validation,
-    jwk::{Jwk, PublicKeyUse},
+    jwk::{AlgorithmParameters, Jwk, PublicKeyUse},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Digest, Token, TokenError, digest};
+use super::{
+    Digest, Token, TokenError, digest,
+    lenient::{LenientToken, sanitized},
+};
 use crate::{
     InvalidValue,
     time::{Millis, SECOND},
@@ -44,12 +47,25 @@ impl fmt::Debug for Jwt {
 }
 
 impl Jwt {
-    /// Checks everything but the time, which [`Token::user_at`] does.
-    pub fn verify(&self, keys: &JwtKeys, token: &[u8]) -> Result<Token, TokenError> {
-        // A lenient origin ignores what follows a token, so padding must not shed the user.
-        let is_foreign = |byte: &u8| !byte.is_ascii_alphanumeric() && !b"-_.".contains(byte);
-        let token = token.split(is_foreign).next().unwrap_or_default();
-        let header = jsonwebtoken::decode_header(token).map_err(|_| TokenError::Invalid)?;
+    /// Finds a token in the value of `Authorization`, however an origin would let it be spelt, and
+    /// checks everything but the time. Also gives the token as its issuer wrote it.
+    pub fn verify(
+        &self,
+        keys: &JwtKeys,
+        authorization: &[u8],
+    ) -> Result<(Token, Vec<u8>), TokenError> {
+        self.verify_as_written(keys, authorization)
+            .or_else(|error| self.verify_as_written(keys, &sanitized(authorization).ok_or(error)?))
+    }
+
+    fn verify_as_written(
+        &self,
+        keys: &JwtKeys,
+        authorization: &[u8],
+    ) -> Result<(Token, Vec<u8>), TokenError> {
+        let written = LenientToken::find(authorization).ok_or(TokenError::Invalid)?;
+        let header =
+            jsonwebtoken::decode_header(written.signed).map_err(|_| TokenError::Invalid)?;
         let mut named = keys
             .keys
             .iter()
@@ -63,8 +79,12 @@ impl Jwt {
                     if self.algorithms.is_empty() { &key.algorithms } else { &self.algorithms };
                 pinned.contains(&header.alg)
             })
-            .find_map(|key| jsonwebtoken::decode::<Value>(token, &key.key, &validation).ok())
-            .and_then(|verified| self.read_claims(&verified.claims))
+            .find_map(|key| {
+                let issued = written.as_issued(key.signature_size(header.alg)?)?;
+                let verified =
+                    jsonwebtoken::decode::<Value>(&issued, &key.key, &validation).ok()?;
+                Some((self.read_claims(&verified.claims)?, issued))
+            })
             .ok_or(if header.kid.is_none() { TokenError::UnknownKey } else { TokenError::Invalid })
     }
 
@@ -118,6 +138,17 @@ struct VerifyingKey {
     id: Option<String>,
     key: DecodingKey,
     algorithms: Vec<Algorithm>,
+    /// In bytes, for an RSA key.
+    modulus_size: Option<usize>,
+}
+
+fn modulus_size(key: &DecodingKey) -> Option<usize> {
+    let AlgorithmParameters::RSA(rsa) = Jwk::from_decoding_key(key, None).ok()?.algorithm else {
+        return None;
+    };
+    // Some issuers write a zero byte first, as the sign of a big integer.
+    let has_sign = matches!(rsa.n.as_bytes(), [b'A', b'A'..=b'P', ..]);
+    Some(rsa.n.len() * 6 / 8 - usize::from(has_sign))
 }
 
 impl VerifyingKey {
@@ -128,7 +159,18 @@ impl VerifyingKey {
             // The curve leaves only one of these able to verify.
             family => family.algorithms().to_vec(),
         };
-        Self { id: None, key, algorithms }
+        Self { id: None, modulus_size: modulus_size(&key), key, algorithms }
+    }
+
+    /// In bytes.
+    fn signature_size(&self, algorithm: Algorithm) -> Option<usize> {
+        match algorithm {
+            Algorithm::HS256 => Some(32),
+            Algorithm::HS384 => Some(48),
+            Algorithm::HS512 | Algorithm::ES256 | Algorithm::EdDSA => Some(64),
+            Algorithm::ES384 => Some(96),
+            _ => self.modulus_size,
+        }
     }
 
     fn from_jwk(jwk: Jwk) -> Option<Self> {

@@ -1,15 +1,19 @@
 //! Who sent a request: its client address, and its user if a credential proves one.
 
 mod auth;
+mod bearer;
 mod clients;
 #[cfg_attr(not(feature = "jwt"), path = "no_jwt.rs")]
 mod jwt;
 mod key;
+#[cfg(feature = "jwt")]
+mod lenient;
 mod ranges;
 mod token;
 mod vouch;
 
 pub use auth::{Auth, Digest, UserId, digest};
+pub use bearer::bearer;
 pub use clients::{CF_CONNECTING_IP, Client, Clients, Hop, X_FORWARDED_FOR, parse_address};
 pub use jwt::{Jwt, JwtKeys};
 pub use key::{Key, KeyText};

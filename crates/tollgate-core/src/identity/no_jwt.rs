@@ -20,7 +20,7 @@ pub struct JwtKeys;
 
 impl Jwt {
     /// Refuses every token.
-    pub fn verify(&self, _: &JwtKeys, _: &[u8]) -> Result<Token, TokenError> {
+    pub fn verify(&self, _: &JwtKeys, _: &[u8]) -> Result<(Token, Vec<u8>), TokenError> {
         Err(TokenError::Invalid)
     }
 }

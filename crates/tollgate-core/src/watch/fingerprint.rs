@@ -20,6 +20,12 @@ impl Fingerprint {
         self.has_pieces = true;
     }
 
+    /// As the usual spelling of the header that carries the token.
+    pub fn add_bearer(&mut self, token: &[u8]) {
+        self.hasher.write(b"Bearer ");
+        self.add(token);
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.has_pieces
     }

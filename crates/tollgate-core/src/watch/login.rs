@@ -3,7 +3,11 @@
 use http::header;
 
 use super::Fingerprint;
-use crate::{Request, identity::Client, rules::RuleSet};
+use crate::{
+    Request,
+    identity::{Client, bearer},
+    rules::RuleSet,
+};
 
 impl RuleSet {
     /// Tells logins apart by 32 bits of the cookies and of a verified token, or else of the
@@ -12,7 +16,7 @@ impl RuleSet {
         // A password or an API key is not hashed: it may be guessable, and has no login.
         let mut login = Fingerprint::default();
         if has_token && let Some(token) = request.headers.get(header::AUTHORIZATION) {
-            login.add(token.as_bytes());
+            login.add_bearer(bearer(token.as_bytes().trim_ascii()).unwrap_or_default());
         }
         if let Some(vouch) = &self.auth.vouch {
             vouch.login_cookies(request.headers).for_each(|cookie| login.add(cookie));

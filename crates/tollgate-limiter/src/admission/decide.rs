@@ -6,7 +6,7 @@ use tollgate_core::{
     BadRequest, Request, Verdict, normalize::FORM_PREVIEW, rules::Check, time::Millis,
 };
 
-use super::{Admission, body::BodySource, caller::Caller, engine::Engine};
+use super::{Admission, body::BodySource, caller::Caller, engine::Engine, requester::with_headers};
 
 /// What a front end knows about a request that the request itself does not show.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +70,7 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
                 return Ok(());
             }
         };
+        let request = &with_headers(request, requester.plain_headers.as_deref());
         let mut matched = engine.policy().match_rules(request, client, requester.user)?;
         engine.adjust(&mut matched, overrides);
         if !self.sees_response {

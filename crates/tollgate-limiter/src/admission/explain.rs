@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tollgate_core::{Request, explain::Explanation, time::seconds};
 
-use super::{Admission, decide::Overrides, engine::Engine};
+use super::{Admission, decide::Overrides, engine::Engine, requester::with_headers};
 
 /// What would become of a request, and why.
 #[derive(Debug, Serialize)]
@@ -22,7 +22,9 @@ impl Engine {
     pub fn explain(&self, request: &Request, user: Option<&str>) -> Explained {
         let mut admission = Admission::new(self, request);
         let (client, now, auth) = (*admission.client(), admission.decided_at, self.policy().auth());
-        let mut user = user.map(Into::into).or_else(|| self.verified_user(request, &client, now).0);
+        let requester = self.verify(request, &client, now);
+        let request = &with_headers(request, requester.plain_headers.as_deref());
+        let mut user = user.map(Into::into).or(requester.user);
         let unconfirmed =
             auth.vouch.as_ref().and_then(|vouch| self.recognise(vouch, request, &mut user, now));
 

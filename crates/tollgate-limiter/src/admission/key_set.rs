@@ -7,8 +7,7 @@ use quick_cache::sync::Cache;
 use tokio::sync::Notify;
 use tollgate_core::{
     InvalidValue,
-    identity::{Digest, Jwt, JwtKeys, Token, TokenError, UserId, digest},
-    time::Millis,
+    identity::{Digest, Jwt, JwtKeys, Token, TokenError, bearer, digest},
 };
 
 const CACHED_TOKENS: usize = 50_000;
@@ -54,16 +53,25 @@ impl KeySet {
         self.wanted.notified().await;
     }
 
-    pub(crate) fn user(&self, jwt: &Jwt, token: &[u8], unix_time: Millis) -> Option<UserId> {
-        let verifier = self.current.load();
-        let digest = digest(token);
-        if let Some(known) = verifier.verified.get(&digest) {
-            return known.user_at(unix_time);
+    /// The token in the value of `Authorization`. If it is respelt, `respelt` is shown how it was
+    /// issued, which is the only spelling that is cached.
+    pub(crate) fn token(
+        &self,
+        jwt: &Jwt,
+        authorization: &[u8],
+        respelt: impl FnOnce(&[u8]),
+    ) -> Option<Token> {
+        let (verifier, written) = (self.current.load(), bearer(authorization));
+        if let Some(known) = written.and_then(|token| verifier.verified.get(&digest(token))) {
+            return Some(known);
         }
-        match jwt.verify(&verifier.keys, token) {
-            Ok(token) => {
-                verifier.verified.insert(digest, token.clone());
-                return token.user_at(unix_time);
+        match jwt.verify(&verifier.keys, authorization) {
+            Ok((token, issued)) => {
+                verifier.verified.insert(digest(&issued), token.clone());
+                if written != Some(&issued) {
+                    respelt(&issued);
+                }
+                return Some(token);
             }
             Err(TokenError::UnknownKey) => self.wanted.notify_one(),
             Err(TokenError::Invalid) => {}
@@ -81,6 +89,25 @@ mod tests {
 
     const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
+    fn authorization() -> String {
+        let claims = serde_json::json!({ "sub": "ann", "exp": 10 });
+        let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
+        format!("Bearer {}", encode(&Header::default(), &claims, &key).unwrap())
+    }
+
+    #[test]
+    fn respellings_of_a_token_take_one_place_in_the_cache() {
+        let text =
+            format!("auth.jwt.secret = '{SECRET}'\nrule = [{{ name = 'a', limit = '1/s' }}]");
+        let engine = Limiter::rehearsal(Policy::parse("policy", &text, &()).unwrap(), 0).engine();
+        let (jwt, keys) = (engine.policy().auth().jwt.as_ref().unwrap(), engine.key_set().unwrap());
+        for stars in 0..100 {
+            let respelt = authorization() + &"*".repeat(stars);
+            assert!(keys.token(jwt, respelt.as_bytes(), |_| {}).is_some());
+        }
+        assert_eq!(keys.current.load().verified.len(), 1);
+    }
+
     #[test]
     fn verified_tokens_outlast_a_reload_unless_it_changes_how_they_are_verified() {
         let policy = |jwt: &str, rate| {
@@ -88,9 +115,6 @@ mod tests {
                 format!("auth.jwt = {{ {jwt} }}\nrule = [{{ name = 'a', limit = '{rate}' }}]");
             Policy::parse("policy", &text, &()).unwrap()
         };
-        let claims = serde_json::json!({ "sub": "ann", "exp": 10 });
-        let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
-        let token = encode(&Header::default(), &claims, &key).unwrap();
         let same = format!("secret = '{SECRET}'");
         for (after, is_kept) in [
             (same.clone(), true),
@@ -101,7 +125,7 @@ mod tests {
             let verifies = || {
                 let engine = limiter.engine();
                 let jwt = engine.policy().auth().jwt.as_ref().unwrap();
-                engine.key_set().unwrap().user(jwt, token.as_bytes(), 0).is_some()
+                engine.key_set().unwrap().token(jwt, authorization().as_bytes(), |_| {}).is_some()
             };
             assert!(verifies());
             limiter.reload(policy(&after, "2/s")).unwrap();

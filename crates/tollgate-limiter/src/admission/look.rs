@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use tollgate_core::{BadRequest, Request, Verdict};
 
-use super::{Admission, decide::Overrides, engine::Engine};
+use super::{Admission, decide::Overrides, engine::Engine, requester::with_headers};
 use crate::store::interface::counters::CounterStore;
 
 impl<E: Deref<Target = Engine>> Admission<E> {
@@ -20,6 +20,7 @@ impl<E: Deref<Target = Engine>> Admission<E> {
         let (engine, client, now) = (&*self.engine, *self.client(), self.decided_at);
         self.verdict = match engine.requester(request, &client, overrides.caller, None, now) {
             Ok(requester) => {
+                let request = &with_headers(request, requester.plain_headers.as_deref());
                 let mut matched = engine.policy().match_rules(request, client, requester.user)?;
                 engine.adjust(&mut matched, overrides);
                 matched.checks.retain(|check| !check.is_permit);

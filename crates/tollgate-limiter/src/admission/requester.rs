@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use tollgate_core::{
     Request, Verdict,
     identity::{Client, UserId, Vouch},
@@ -11,11 +12,30 @@ use tollgate_core::{
 
 use super::{caller::Caller, engine::Engine, vouching::Unconfirmed};
 
+#[derive(Default)]
 pub(super) struct Requester {
     pub user: Option<UserId>,
     /// `Authorization` holds a verified JWT.
     pub has_token: bool,
     pub unconfirmed: Option<Box<Unconfirmed>>,
+    /// If the JWT is respelt, the request's headers with the token as it was issued.
+    pub plain_headers: Option<Box<HeaderMap>>,
+}
+
+/// The request as rules and watches must see it, so that a respelt token is no new value to them.
+#[inline(always)]
+pub(super) fn with_headers<'a>(
+    request: &Request<'a>,
+    headers: Option<&'a HeaderMap>,
+) -> Request<'a> {
+    Request { headers: headers.unwrap_or(request.headers), ..*request }
+}
+
+#[cold]
+fn with_token(headers: &HeaderMap, token: &[u8]) -> Option<Box<HeaderMap>> {
+    let mut headers = Box::new(headers.clone());
+    headers.insert(AUTHORIZATION, HeaderValue::from_bytes(&[b"Bearer ", token].concat()).ok()?);
+    Some(headers)
 }
 
 /// Much smaller than its verdict, which the requests that pass need not make room for.
@@ -48,14 +68,15 @@ impl Engine {
         if let Some(time_left) = self.ban(client.address, now) {
             return Err(Barred::Banned(time_left));
         }
-        let (mut user, has_token) = match caller {
-            Some(caller) => (Some(caller.user.clone()), false),
-            None => self.verified_user(request, client, now),
+        let mut requester = match caller {
+            Some(caller) => Requester { user: Some(caller.user.clone()), ..Requester::default() },
+            None => self.verify(request, client, now),
         };
-        let unconfirmed = vouch.and_then(|vouch| self.recognise(vouch, request, &mut user, now));
-        match user.take_if(|user| self.is_suspended(user)) {
+        requester.unconfirmed =
+            vouch.and_then(|vouch| self.recognise(vouch, request, &mut requester.user, now));
+        match requester.user.take_if(|user| self.is_suspended(user)) {
             Some(user) => Err(Barred::Suspended(user)),
-            None => Ok(Requester { user, has_token, unconfirmed }),
+            None => Ok(requester),
         }
     }
 
@@ -68,21 +89,20 @@ impl Engine {
             .then_some(until - now)
     }
 
-    /// Also says whether a JWT named the user.
+    /// What the request's own credentials prove.
     #[inline(always)]
-    pub(super) fn verified_user(
-        &self,
-        request: &Request<'_>,
-        client: &Client,
-        now: Millis,
-    ) -> (Option<UserId>, bool) {
-        let mut has_token = false;
-        let user = self.policy().auth().user(client, request.headers, |jwt, token| {
-            let user = self.key_set()?.user(jwt, token, self.clock.unix_time(now));
-            has_token = user.is_some();
-            user
-        });
-        (user, has_token)
+    pub(super) fn verify(&self, request: &Request<'_>, client: &Client, now: Millis) -> Requester {
+        let mut requester = Requester::default();
+        requester.user =
+            self.policy().auth().user(client, request.headers, |jwt, authorization| {
+                let token = self.key_set()?.token(jwt, authorization, |issued| {
+                    requester.plain_headers = with_token(request.headers, issued);
+                })?;
+                let user = token.user_at(self.clock.unix_time(now));
+                requester.has_token = user.is_some();
+                user
+            });
+        requester
     }
 
     pub(super) fn is_suspended(&self, user: &str) -> bool {

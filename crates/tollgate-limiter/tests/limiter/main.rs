@@ -18,5 +18,6 @@ mod starting;
 mod state;
 mod stores;
 mod support;
+mod tokens;
 mod vouched_users;
 mod watches;

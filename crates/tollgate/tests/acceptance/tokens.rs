@@ -53,6 +53,10 @@ fn a_key_file_verifies_rsa_ec_and_eddsa_tokens_of_that_key_alone() {
         let issuer = Issuer::new(algorithm, "one");
         let site = with_key_file(&issuer, "");
         assert!(site.believes(&issuer.token("ada")), "{algorithm:?}");
+        let token = issuer.token("ada");
+        let (signed, signature) = token.rsplit_once('.').unwrap();
+        let respelt = format!("{signed}.****{}==x", signature.replace('-', "+").replace('_', "/"));
+        assert!(site.believes(&respelt), "{respelt}");
         assert!(!site.believes(&Issuer::new(algorithm, "one").token("ada")), "{algorithm:?}");
     }
 }

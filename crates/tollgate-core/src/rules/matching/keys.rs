@@ -77,7 +77,9 @@ impl RuleSet {
                         normalize::is_same_to_cgi(given.as_str(), name.as_str())
                     };
                     let mut lines = request.headers.iter().filter(|(given, _)| is_named(given));
-                    lines.try_for_each(|(_, line)| add("header", line.as_bytes(), true))?;
+                    lines.try_for_each(|(_, line)| {
+                        add("header", &self.auth.one_spelling(name, line.as_bytes()), true)
+                    })?;
                 }
             }
             // An origin that tells `X_Id` from `X-Id` may find the part missing.

@@ -36,6 +36,12 @@ impl RuleSet {
         if self.auth.is_repeated(&client, request.headers) && self.mode == Mode::Enforce {
             return Err(BadRequest::RepeatedCredential);
         }
+        if self.framework == Framework::WordPress
+            && self.auth.may_hide_token(request.headers)
+            && self.mode == Mode::Enforce
+        {
+            return Err(BadRequest::MarkupInCredential);
+        }
         let mut matched = RuleMatch::empty(client, user);
         let mut interpretations = Interpretations::new();
         let read = normalize::read(self.framework, &self.base_path, request, &mut interpretations);

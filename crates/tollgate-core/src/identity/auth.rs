@@ -56,6 +56,13 @@ impl Auth {
             || self.vouch.is_some()
     }
 
+    /// Whether users are found by this header.
+    pub(crate) fn reads(&self, name: &HeaderName) -> bool {
+        name == AUTHORIZATION
+            || self.proxy_header.as_ref() == Some(name)
+            || self.api_keys.as_ref().is_some_and(|keys| keys.header == name)
+    }
+
     /// The verified user, where `verify_token` looks for a JWT in the value of `Authorization`, so
     /// that the caller can cache that work.
     pub fn user(

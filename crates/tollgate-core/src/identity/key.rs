@@ -94,6 +94,13 @@ impl Key {
         }
     }
 
+    /// Whether one of its parts is a user, rather than the address that stands in for a missing one.
+    pub fn has_user(&self) -> bool {
+        let Self::Text(text) = self else { return false };
+        let mut parts = text.split(|byte| *byte == b',');
+        parts.any(|part| matches!(part.strip_prefix(b"user"), Some([b'=' | b'#', ..])))
+    }
+
     pub(crate) fn global() -> Self {
         Self::Text(b"global"[..].into())
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use http::HeaderName;
+
 use super::{Check, KeyPart, statuses::Statuses};
 use crate::{
     algorithms::{Algorithm, Limit, Standing},
@@ -80,6 +82,8 @@ pub struct Rule {
     pub on_failure: OnFailure,
     /// A refusal counts toward a ban.
     pub strikes: bool,
+    /// So does one on a user's counter, although other accounts may share the user's address.
+    pub strikes_users: bool,
     /// The origin's answers that give the charge back.
     pub refund_on: Statuses,
     /// The cap on requests in flight.
@@ -124,6 +128,12 @@ impl Rule {
             KeyPart::Query(_) | KeyPart::Header(_) | KeyPart::Body(_) => true,
             KeyPart::Ip | KeyPart::Global | KeyPart::Path(_) => false,
         }
+    }
+
+    /// Whether any refusal by its limits can count toward a ban.
+    pub fn can_strike(&self) -> bool {
+        let counts_only_users = self.is_per_account() && self.when == Some(When::Authenticated);
+        self.strikes && (self.strikes_users || !counts_only_users)
     }
 
     /// Whether it counts nothing.
@@ -172,9 +182,17 @@ impl Rule {
         }
     }
 
-    /// Whether a refusal by this check counts toward a ban.
-    pub(crate) fn strikes_for(&self, check: &Check) -> bool {
+    /// Whether a refusal by this check counts toward a ban. `names_user` tells the headers that
+    /// carry the credential of the request's user, whose counter is as much that user's.
+    pub(crate) fn strikes_for(
+        &self,
+        check: &Check,
+        names_user: impl Fn(&HeaderName) -> bool,
+    ) -> bool {
+        let is_credential =
+            |part: &KeyPart| matches!(part, KeyPart::Header(name) if names_user(name));
         self.concurrency_of(check).map_or(self.strikes, |concurrency| concurrency.strikes)
+            && (self.strikes_users || !check.key.has_user() && !self.key.iter().any(is_credential))
     }
 
     #[inline]

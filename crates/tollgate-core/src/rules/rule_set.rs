@@ -124,7 +124,6 @@ impl RuleSet {
             "content-length",
             "content-type",
             "content-encoding",
-            "authorization",
             "cookie",
             "x-wp-nonce",
             "origin",
@@ -133,8 +132,7 @@ impl RuleSet {
             "x-forwarded-host",
         ];
         always.contains(&name.as_str())
-            || self.auth.proxy_header.as_ref() == Some(name)
-            || self.auth.api_keys.as_ref().is_some_and(|keys| keys.header == name)
+            || self.auth.reads(name)
             || self.rules.iter().flat_map(Rule::parts).any(is_key)
     }
 }

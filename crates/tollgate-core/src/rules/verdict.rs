@@ -110,9 +110,12 @@ impl Verdict {
 
     /// The address that this refusal counts against, and the rule that says so.
     pub fn strike<'a>(&self, policy: &'a RuleSet) -> Option<(IpAddr, &'a Rule)> {
+        let names_user = |name: &_| self.matched.user.is_some() && policy.auth.reads(name);
         let (check, _) = self.checks().find(|(check, standing)| {
             let rule = &policy.rules[check.rule];
-            standing.is_own_refusal() && rule.strikes_for(check) && rule.mode == Mode::Enforce
+            standing.is_own_refusal()
+                && rule.strikes_for(check, names_user)
+                && rule.mode == Mode::Enforce
         })?;
         // A ban on a load balancer that was left out of the policy would shut out everyone.
         let Client { address, is_unlisted_proxy, .. } = self.matched.client;

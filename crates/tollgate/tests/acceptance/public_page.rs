@@ -132,7 +132,7 @@ fn every_option_is_put_into_words() {
         "at no charge for 24 hours",
         "retrying early prolongs the wait",
         "Further bans last 7 days, then 30 days",
-        "Refusals under `login`, `export_concurrency` and `rest` do not count",
+        "Refusals under `login`, `export_concurrency`, `cvs` and `rest` do not count",
     ] {
         assert!(english.contains(words), "{words}\n{english}");
     }

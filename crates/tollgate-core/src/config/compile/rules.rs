@@ -63,6 +63,7 @@ pub(super) fn compile(settings: &Settings, base: &[String]) -> Result<Vec<Rule>,
                     !matches!(part, KeyPart::Global | KeyPart::Path(_) | KeyPart::Body(_))
                 })
             }),
+            strikes_users: written.strikes == Some(true),
             name: name.clone(),
             key,
             patterns,
@@ -105,6 +106,7 @@ fn allowance(name: &str, rate: Rate, settings: &Settings) -> Rule {
         continues: false,
         mode: settings.mode,
         strikes: name == PREFLIGHT,
+        strikes_users: false,
         refund_on: Default::default(),
         concurrency: None,
         distinct: None,

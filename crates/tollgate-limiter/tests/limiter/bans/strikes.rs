@@ -99,6 +99,28 @@ fn refusals_that_are_not_the_clients_fault_earn_no_strike() {
 }
 
 #[test]
+fn one_account_gets_no_other_at_its_address_banned() {
+    let long_id = "a".repeat(100);
+    for (settings, key, is_banned) in [
+        ("key = 'user'", "ann", false),
+        ("key = 'user'", "long", false),
+        ("key = ['ip', 'user']", "ann", false),
+        ("key = 'user'\nstrikes = true", "ann", true),
+        ("key = 'user'", "nobody", true),
+        ("key = ['user', 'query.user']", "nobody", true),
+        ("key = 'header.x-api-key'", "ann", false),
+        ("key = 'header.x-api-key'", "nobody", true),
+        ("key = 'ip'", "ann", true),
+    ] {
+        let users = format!("[auth.api_keys.keys]\nann = 'ann'\nbob = 'bob'\n{long_id} = 'long'");
+        let rig = rig(&format!("after = '1/h'\n{users}"), settings);
+        let send = |key| rig.send(http::Request::get("/a?user=a").header("x-api-key", key), b"", 1);
+        assert_eq!((0..5).filter(|_| send(key).is_refused()).count(), 4);
+        assert_eq!(send("bob").ban().is_some(), is_banned, "{settings} for {key}");
+    }
+}
+
+#[test]
 fn a_full_table_earns_nobody_a_strike() {
     let rig = rig("after = '1/h'\n[store]\nmax_memory = '64 KiB'", "");
     (0..20_000).for_each(|client| _ = rig.check("a", client));

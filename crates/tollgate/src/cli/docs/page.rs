@@ -120,7 +120,7 @@ fn automatic_bans(ban: &PublicBan, published: &PublicLimits, words: &Wording) ->
     }
     let mut harmless = Vec::new();
     for rule in limiting_rules(published) {
-        harmless.extend(rule.tiers.iter().filter(|_| !rule.strikes));
+        harmless.extend(rule.tiers.iter().filter(|_| !rule.can_strike()));
         harmless.extend(rule.concurrency.iter().filter(|cap| !cap.strikes).map(|cap| &cap.tier));
     }
     if !harmless.is_empty() {

@@ -57,6 +57,8 @@ pub struct Clients {
     pub(crate) allow: Ranges,
     /// Never banned: the allow list, trusted proxies, Cloudflare and loopback.
     pub(crate) protected: Ranges,
+    /// `ban.private`.
+    pub(crate) bans_private: bool,
     pub(crate) ipv6_prefix: u8,
 }
 
@@ -87,7 +89,7 @@ impl Clients {
         };
         if peer == Hop::Stranger {
             let is_unlisted_proxy =
-                address.is_some_and(is_local) && headers.contains_key(&X_FORWARDED_FOR);
+                address.is_some_and(is_private) && headers.contains_key(&X_FORWARDED_FOR);
             return Client { is_unlisted_proxy, ..found(address) };
         }
         let lines = headers.get_all(&X_FORWARDED_FOR).into_iter().rev();
@@ -147,6 +149,17 @@ impl Clients {
         self.protected.contains(address)
     }
 
+    /// Whether the client is spared strikes only because it connects from a private network. It may
+    /// be a load balancer that the policy leaves out, and a ban on that would shut out everyone.
+    pub fn spares_as_private(&self, client: &Client) -> bool {
+        client.peer == Hop::Stranger && client.address.is_some_and(|peer| self.spares_peer(peer))
+    }
+
+    /// The same, for any client that connects from this address.
+    pub fn spares_peer(&self, address: IpAddr) -> bool {
+        !self.bans_private && is_private(address) && !self.is_protected(address)
+    }
+
     /// The ranges that no ban applies to, of which no two overlap.
     pub fn protected(&self) -> impl Iterator<Item = IpNet> {
         self.protected.networks().map(|network| network.0)
@@ -176,10 +189,16 @@ impl Clients {
     }
 }
 
-fn is_local(address: IpAddr) -> bool {
+/// Whether it is a loopback, private, link-local or shared (`100.64.0.0/10`) address.
+pub fn is_private(address: IpAddr) -> bool {
     match address {
-        IpAddr::V4(address) => address.is_loopback() || address.is_private(),
-        IpAddr::V6(address) => address.is_loopback() || address.is_unique_local(),
+        IpAddr::V4(address) => {
+            let is_shared = matches!(address.octets(), [100, 64..128, ..]);
+            address.is_loopback() || address.is_private() || address.is_link_local() || is_shared
+        }
+        IpAddr::V6(address) => {
+            address.is_loopback() || address.is_unique_local() || address.is_unicast_link_local()
+        }
     }
 }
 

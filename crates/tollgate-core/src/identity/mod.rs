@@ -14,7 +14,9 @@ mod vouch;
 
 pub use auth::{Auth, Digest, UserId, digest};
 pub use bearer::bearer;
-pub use clients::{CF_CONNECTING_IP, Client, Clients, Hop, X_FORWARDED_FOR, parse_address};
+pub use clients::{
+    CF_CONNECTING_IP, Client, Clients, Hop, X_FORWARDED_FOR, is_private, parse_address,
+};
 pub use jwt::{Jwt, JwtKeys};
 pub use key::{Key, KeyText};
 pub use ranges::{CLOUDFLARE, Network, Ranges};

@@ -117,10 +117,10 @@ impl Verdict {
                 && rule.strikes_for(check, names_user)
                 && rule.mode == Mode::Enforce
         })?;
-        // A ban on a load balancer that was left out of the policy would shut out everyone.
-        let Client { address, is_unlisted_proxy, .. } = self.matched.client;
-        let address = address
-            .filter(|address| !is_unlisted_proxy && !policy.clients.is_protected(*address))?;
+        let (client, clients) = (self.client(), &policy.clients);
+        let address = client.address.filter(|address| {
+            !clients.is_protected(*address) && !clients.spares_as_private(client)
+        })?;
         Some((address, &policy.rules[check.rule]))
     }
 

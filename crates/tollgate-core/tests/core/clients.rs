@@ -1,4 +1,4 @@
-use tollgate_core::{Policy, identity::parse_address};
+use tollgate_core::{Policy, Verdict, algorithms::Standing, identity::parse_address};
 
 use crate::support::{ANY_RULE, World, head, peer, policy, rule_match_from};
 
@@ -125,17 +125,34 @@ fn the_allow_list_covers_exactly_its_clients() {
     }
 }
 
-#[test]
-fn an_unlisted_proxy_on_a_private_network_earns_no_strikes() {
-    use tollgate_core::{Verdict, algorithms::Standing};
+fn earns_a_strike(policy: &Policy, peer: &str, request: &str) -> bool {
+    let rule_match = rule_match_from(policy, peer, request, "").unwrap();
+    let refused = Standing { refused: true, ..Standing::default() };
+    Verdict::new(policy, rule_match, [refused].into()).strike(policy).is_some()
+}
 
-    let policy = crate::support::policy(crate::support::ANY_RULE);
-    let earns_one = |peer, request| {
-        let rule_match = crate::support::rule_match_from(&policy, peer, request, "").unwrap();
-        let refused = Standing { refused: true, ..Standing::default() };
-        Verdict::new(&policy, rule_match, [refused].into()).strike(&policy).is_some()
-    };
-    let forwarded = "GET /\nX-Forwarded-For: 198.51.100.1";
-    assert!(!earns_one("10.0.0.5", forwarded));
-    assert!(earns_one("10.0.0.5", "GET /") && earns_one("203.0.113.5", forwarded));
+#[test]
+fn a_private_address_that_connects_directly_earns_strikes_only_if_the_policy_says_so() {
+    let (usual, strict) =
+        (trusting("'10.9.9.9'"), policy(&format!("ban.private = true\n{ANY_RULE}")));
+    let forwarded = "GET /\nX-Forwarded-For: 10.0.0.7";
+    for request in ["GET /", forwarded] {
+        for peer in [
+            "10.0.0.5",
+            "::ffff:192.168.0.1",
+            "169.254.0.1",
+            "100.64.0.0",
+            "100.127.255.255",
+            "fd00::1",
+            "fe80::1",
+        ] {
+            assert!(!earns_a_strike(&usual, peer, request), "{peer}");
+            assert!(earns_a_strike(&strict, peer, request), "{peer}");
+        }
+        for peer in ["203.0.113.5", "100.63.255.255", "100.128.0.0", "2001:db8::1"] {
+            assert!(earns_a_strike(&usual, peer, request), "{peer}");
+        }
+        assert!(!earns_a_strike(&strict, "127.0.0.1", request));
+    }
+    assert!(earns_a_strike(&usual, "10.9.9.9", forwarded), "a trusted proxy named it");
 }

@@ -117,7 +117,7 @@ async fn the_store_decides_again_after_its_driver_has_panicked() {
 #[test]
 fn a_ban_is_written_while_a_save_of_the_counters_is_stuck() {
     let folder = tempdir().unwrap();
-    let text = format!("ban.after = '1/h'\n{}", rule("a", "limit = '1/h'"));
+    let text = format!("ban.private = true\nban.after = '1/h'\n{}", rule("a", "limit = '1/h'"));
     // A save opens this pipe, and then blocks until somebody has read what it writes.
     let pipe = folder.path().join("counters.new");
     assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());

@@ -2,10 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tollgate_core::time::MINUTE;
+use tollgate_core::{Peer, Policy, identity::Hop, time::MINUTE};
 use tollgate_limiter::{Limiter, MailState};
 
 use super::status::Status;
+use crate::telemetry::{request_log, sightings};
 
 #[derive(Serialize, JsonSchema)]
 pub struct ComponentHealth {
@@ -64,12 +65,36 @@ pub fn of(status: &Status) -> Vec<ComponentHealth> {
             |firewall| component(name, firewall.problem.clone(), "Up to date"),
         )
     }));
+    let problems = client_problems(status.limiter.engine().policy());
+    if !problems.is_empty() {
+        components.push(component("client addresses", Some(problems.join(". ")), ""));
+    }
     if let failures @ 1.. = status.limiter.supervisor().failures() {
         let problem =
             format!("Panics since the start: {failures}. The work was restarted; see the log");
         components.push(component("background work", Some(problem), ""));
     }
     components
+}
+
+/// The settings that recent requests show the policy to lack.
+fn client_problems(policy: &Policy) -> Vec<String> {
+    let (clients, ban) = (policy.clients(), policy.ban());
+    let unlisted = sightings::UNLISTED_PROXY
+        .report()
+        .filter(|peer| clients.hop(Peer::Ip(*peer)) == Hop::Stranger);
+    let spared = sightings::SPARED_PEER.report().filter(|peer| {
+        (ban.after.is_some() || ban.has_log())
+            && clients.spares_peer(*peer)
+            && unlisted != Some(*peer)
+    });
+    let spared = spared.map(|peer| {
+        format!(
+            "{peer} is over a limit, but is a private address and so is not banned: if it is your proxy, \
+             list it in clients.trusted_proxies and have it send X-Forwarded-For; if it is a client, set ban.private = true"
+        )
+    });
+    unlisted.map(request_log::unlisted_proxy).into_iter().chain(spared).collect()
 }
 
 fn mail(limiter: &Limiter) -> ComponentHealth {

@@ -1,13 +1,11 @@
 //! What the logs cannot answer.
 
-use std::net::IpAddr;
-
 use http::HeaderMap;
 use serde::Serialize;
 use tollgate_core::{
     Peer,
     algorithms::Limit,
-    identity::{CLOUDFLARE, Client, Clients, Hop, Ranges, X_FORWARDED_FOR},
+    identity::{CLOUDFLARE, Client, Clients, Hop, Ranges, X_FORWARDED_FOR, is_private},
     rules::{KeyPart, Mode, Rule, When},
     time::SECOND,
 };
@@ -41,12 +39,8 @@ impl UncertainClients {
 
     #[inline]
     pub fn add(&mut self, client: &Client, headers: &HeaderMap, clients: &Clients) {
-        let is_local = |address: IpAddr| match address {
-            IpAddr::V4(address) => address.is_private() || address.is_loopback(),
-            IpAddr::V6(address) => address.is_unique_local() || address.is_loopback(),
-        };
         let is_proxy = |address| {
-            is_local(address)
+            is_private(address)
                 || client.peer == Hop::Proxy && clients.hop(Peer::Ip(address)) == Hop::Proxy
         };
         if !client.named_by_cloudflare

@@ -3,6 +3,7 @@
 mod counts;
 pub mod logging;
 pub mod request_log;
+pub mod sightings;
 pub mod traffic;
 mod worker;
 

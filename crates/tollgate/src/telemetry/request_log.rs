@@ -1,7 +1,10 @@
 //! Log lines about single requests, throttled. Client text is quoted and escaped, and queries are
 //! left out because they carry credentials.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{
+    net::IpAddr,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use http::HeaderValue;
 use parking_lot::Mutex;
@@ -9,7 +12,7 @@ use tollgate_core::{Peer, Request, Verdict, identity::Client, rules::Mode, time:
 use tollgate_limiter::Engine;
 use tracing::{info, warn};
 
-use super::logging::Throttle;
+use super::{logging::Throttle, sightings};
 
 static REFUSALS: Throttle = Throttle::new();
 static FAULTS: Throttle = Throttle::new();
@@ -100,18 +103,21 @@ pub fn hidden_clients(client: &Client) {
             "requests on the Unix socket have no client address, so they share one counter: \
              have the proxy send X-Forwarded-For, and list \"unix\" in clients.trusted_proxies"
         ),
-        Some(address)
-            if client.is_unlisted_proxy
-                && !PROXY_SAID.load(Relaxed)
-                && !PROXY_SAID.swap(true, Relaxed) =>
-        {
-            warn!(
-                "{address} sends X-Forwarded-For but is not trusted, so its clients share one counter: \
-                 if it is your proxy, list it in clients.trusted_proxies"
-            );
+        Some(address) if client.is_unlisted_proxy => {
+            sightings::UNLISTED_PROXY.note(address);
+            if !PROXY_SAID.load(Relaxed) && !PROXY_SAID.swap(true, Relaxed) {
+                warn!("{}", unlisted_proxy(address));
+            }
         }
         _ => {}
     }
+}
+
+pub fn unlisted_proxy(address: IpAddr) -> String {
+    format!(
+        "{address} sends X-Forwarded-For but is not trusted, so its clients share one counter: \
+         if it is your proxy, list it in clients.trusted_proxies"
+    )
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use http::HeaderValue;
 use tollgate_core::Request;
 
 use super::{
-    Counts, Traffic, TrafficEvent, request_log,
+    Counts, Traffic, TrafficEvent, request_log, sightings,
     traffic::{Recorder, Sampler},
 };
 use crate::local_engine::Admission;
@@ -39,6 +39,12 @@ impl WorkerTelemetry {
             admission,
             unix_time,
         );
+        let client = admission.client();
+        if let Some(address) = client.address
+            && engine.policy().clients().spares_as_private(client)
+        {
+            sightings::SPARED_PEER.note(address);
+        }
         request_log::refusals(engine, admission, request, &id, now);
         id
     }

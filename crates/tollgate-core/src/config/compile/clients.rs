@@ -8,6 +8,7 @@ use crate::{
 
 pub(super) fn compile(
     settings: settings::Clients,
+    bans_private: bool,
     environment: &dyn Environment,
 ) -> Result<Clients, SettingError> {
     let ipv6_prefix = *settings.ipv6_prefix.get_ref();
@@ -48,6 +49,7 @@ pub(super) fn compile(
         trust_unix: trusted.contains(&TrustedProxy::Unix),
         cloudflare: trusted.contains(&TrustedProxy::Cloudflare).then_some(edges),
         allow: settings.allow.0.into_iter().collect(),
+        bans_private,
         ipv6_prefix,
     })
 }

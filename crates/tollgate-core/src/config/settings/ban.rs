@@ -21,6 +21,8 @@ pub struct BanSettings {
     pub(crate) duration: Spanned<List<Period>>,
     /// How long after a ban ends it still counts as an offence.
     pub forget_after: Period,
+    /// Also ban private addresses that connect directly, none of which may then be a proxy.
+    pub(crate) private: bool,
     /// What a banned address is told.
     pub(crate) message: String,
     // A server reads these three for itself.
@@ -35,6 +37,7 @@ impl Default for BanSettings {
             after: None,
             duration: unwritten(List(vec![Period(DAY)])),
             forget_after: Period(30 * DAY),
+            private: false,
             message: "This address is temporarily banned.".to_owned(),
             log: None,
             nftables: None,

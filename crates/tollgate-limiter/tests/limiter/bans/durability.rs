@@ -12,7 +12,7 @@ const VERSION_1: &[u8] = include_bytes!("../fixtures/events-v1.sqlite");
 const VERSION_AT: usize = 63;
 
 fn try_open(folder: &TempDir, unix_time: Millis) -> Result<Rig, StartError> {
-    let text = format!("[ban]\nafter = '2/h'\n{}", rule("a", "limit = '1/w'"));
+    let text = format!("[ban]\nprivate = true\nafter = '2/h'\n{}", rule("a", "limit = '1/w'"));
     Limiter::builder(policy(&text))
         .clock(Clock::virtual_at(unix_time))
         .state_dir(folder.path())

@@ -9,8 +9,11 @@ use crate::{
 };
 
 fn pair(url: &str) -> [Rig; 2] {
-    let text =
-        format!("{}[ban]\nafter = '10/h'\n{}", shared(url, "rl"), rule("a", "limit = '3/h'"));
+    let text = format!(
+        "{}[ban]\nprivate = true\nafter = '10/h'\n{}",
+        shared(url, "rl"),
+        rule("a", "limit = '3/h'")
+    );
     let pair = [(); 2].map(|()| Rig::new(&text));
     wait_until("both have caught up", || pair.iter().all(|rig| rig.0.ban_list().is_complete()));
     pair

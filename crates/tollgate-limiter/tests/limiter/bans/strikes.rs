@@ -9,7 +9,10 @@ use tollgate_limiter::EventKind;
 use crate::support::{Rig, rule};
 
 fn rig(ban: &str, settings: &str) -> Rig {
-    Rig::new(&format!("[ban]\n{ban}\n{}", rule("a", &format!("limit = '1/w'\n{settings}"))))
+    Rig::new(&format!(
+        "[ban]\nprivate = true\n{ban}\n{}",
+        rule("a", &format!("limit = '1/w'\n{settings}"))
+    ))
 }
 
 #[test]

@@ -137,7 +137,7 @@ fn the_places_of_an_instance_that_falls_silent_lapse() {
 fn want_of_a_place_earns_a_strike_only_if_the_rule_says_so() {
     for (setting, is_banned) in [("", false), ("strikes = true", true)] {
         let rule = rule("a", &format!("concurrency = 1\nlimit = '99/h'\n{setting}"));
-        let rig = Store::Memory.rig(&format!("ban.after = '2/h'\n{rule}"));
+        let rig = Store::Memory.rig(&format!("ban.private = true\nban.after = '2/h'\n{rule}"));
         let _held = rig.begin_together("/a", 1, 6);
         assert_eq!(rig.begin("/a", 1).ban().is_some(), is_banned);
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod bystanders;
 mod commands;
 mod durability;
 mod enforcement;

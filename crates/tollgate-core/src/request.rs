@@ -79,6 +79,11 @@ pub enum BadRequest {
     /// The origin could understand it in too many ways.
     #[error("The request repeats a parameter or header with too many different values.")]
     TooManyInterpretations,
+    /// It is large, and would have to be read once for each of many interpretations.
+    #[error(
+        "The request is too long for one whose path, method or host can be read in so many ways."
+    )]
+    TooLongToInterpret,
     /// It has two different credentials in one header.
     #[error("The request repeats the header that carries its credential.")]
     RepeatedCredential,

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 pub use self::{bounds::FORM_PREVIEW, form::FormGuard};
 pub(crate) use self::{
-    bounds::{MAX_BYTES, MAX_VALUES, VALUE_MARGIN, push_distinct},
+    bounds::{MAX_BYTES, MAX_VALUES, VALUE_MARGIN, check_work, push_distinct},
     methods::{SPRING_OVERRIDES, is_same_to_cgi},
 };
 use crate::{BadRequest, Request, redact::redacted, text::keyword_enum};
@@ -121,7 +121,9 @@ pub(crate) fn read<'a>(
             .extend(path::interpretations(raw, framework)?.into_iter().map(interpretation)),
     }
     let paths = interpretations.len();
-    for method in methods::overrides(request, framework)? {
+    let overrides = methods::overrides(request, framework)?;
+    check_work(request, interpretations, overrides.len() + 1)?;
+    for method in overrides {
         for index in 0..paths {
             interpretations
                 .push(Interpretation { method: method.clone(), ..interpretations[index].clone() });

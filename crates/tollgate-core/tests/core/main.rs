@@ -18,3 +18,4 @@ mod responses;
 mod store_urls;
 mod support;
 mod watches;
+mod work;

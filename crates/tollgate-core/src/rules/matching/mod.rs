@@ -77,6 +77,9 @@ impl RuleSet {
         matched: &mut RuleMatch,
     ) -> Result<(), BadRequest> {
         let hosts = self.hosts(request, &matched.client)?;
+        if hosts.len() > 1 {
+            normalize::check_work(request, interpretations, hosts.len())?;
+        }
         // What a batch's entries cost each check so far, by the check's position.
         let mut entry_costs = Vec::new();
         let mut fields = Fields::default();

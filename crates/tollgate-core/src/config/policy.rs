@@ -3,7 +3,7 @@
 use std::{ops::Deref, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderMap, Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode, header};
 
 use super::{BanSettings, PolicyError, StoreUrl, mail, settings};
 use crate::{
@@ -107,6 +107,15 @@ impl Policy {
     #[inline]
     pub fn has_cors(&self) -> bool {
         !self.responder.cors.origins.is_empty()
+    }
+
+    /// Whether this is a preflight that must pass for a script to read the ban on its own request.
+    pub fn preflight_passes_ban(&self, request: &Request, client: &Client) -> bool {
+        self.is_bare_preflight(request, client)
+            && request
+                .headers
+                .get(header::ORIGIN)
+                .is_some_and(|origin| self.responder.cors.admits(origin))
     }
 
     /// The 429, 403 or 503 that answers a refused verdict, built on the empty map `headers`.

@@ -10,6 +10,12 @@ use crate::{InvalidValue, text::deserialize_from_str};
 #[derive(Clone, Debug)]
 pub(crate) struct CorsOrigin(String);
 
+impl CorsOrigin {
+    pub fn any() -> Self {
+        Self("*".to_owned())
+    }
+}
+
 impl FromStr for CorsOrigin {
     type Err = InvalidValue;
 
@@ -41,7 +47,8 @@ pub(crate) struct Cors {
 impl Cors {
     /// Makes a response of the gateway's own readable. Only a named origin may send credentials.
     pub fn allow(&self, origin: Option<&HeaderValue>, headers: &mut HeaderMap) {
-        if self.origins.is_empty() {
+        // No cache keeps these responses, so under the default they need no `Vary` for other clients.
+        if self.origins.is_empty() || origin.is_none() && self.lists(b"*") {
             return;
         }
         headers.insert(header::VARY, const { HeaderValue::from_static("Origin") });
@@ -64,9 +71,14 @@ impl Cors {
     /// Adds the quota headers to what the origin exposes. Whether the response can be read at all
     /// stays the origin's choice.
     pub fn expose(&self, origin: Option<&HeaderValue>, headers: &mut HeaderMap) {
-        if origin.is_some_and(|origin| self.lists(origin.as_bytes()) || self.lists(b"*")) {
+        if origin.is_some_and(|origin| self.admits(origin)) {
             headers.append(header::ACCESS_CONTROL_EXPOSE_HEADERS, self.exposed.clone());
         }
+    }
+
+    /// Whether scripts from this origin can read the gateway's own responses.
+    pub fn admits(&self, origin: &HeaderValue) -> bool {
+        self.lists(b"*") || self.lists(origin.as_bytes())
     }
 
     fn lists(&self, origin: &[u8]) -> bool {

@@ -92,7 +92,10 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
         engine.record(verdict);
         if verdict.is_refused() {
             *permits = None;
-            engine.strike(verdict, now);
+            match requester.ban {
+                Some(time_left) => *verdict = Verdict::banned(client, time_left),
+                None => engine.strike(verdict, now),
+            }
             return Ok(());
         }
         if verdict.matched().user.is_some() {

@@ -29,7 +29,9 @@ impl Engine {
             auth.vouch.as_ref().and_then(|vouch| self.recognise(vouch, request, &mut user, now));
 
         let mut notes = Vec::new();
-        if let Some(time_left) = self.ban(client.address, now) {
+        if let Some(time_left) = self.ban(client.address, now)
+            && !self.policy().preflight_passes_ban(request, &client)
+        {
             notes.push(format!(
                 "The address is banned for {} s more, and gets 403 until then.",
                 seconds(time_left)

@@ -25,7 +25,9 @@ impl<E: Deref<Target = Engine>> Admission<E> {
                 engine.adjust(&mut matched, overrides);
                 matched.checks.retain(|check| !check.is_permit);
                 let standings = engine.store.look(&matched.checks, now).await;
-                Verdict::new(engine.policy(), matched, standings)
+                let verdict = Verdict::new(engine.policy(), matched, standings);
+                let ban = requester.ban.filter(|_| verdict.is_refused());
+                ban.map_or(verdict, |time_left| Verdict::banned(client, time_left))
             }
             Err(barred) => barred.verdict(client),
         };

@@ -18,6 +18,8 @@ pub(super) struct Requester {
     /// `Authorization` holds a verified JWT.
     pub has_token: bool,
     pub unconfirmed: Option<Box<Unconfirmed>>,
+    /// The time left of a ban that does not stop this request, which is a CORS preflight.
+    pub ban: Option<Millis>,
     /// If the JWT is respelt, the request's headers with the token as it was issued.
     pub plain_headers: Option<Box<HeaderMap>>,
 }
@@ -66,7 +68,10 @@ impl Engine {
         now: Millis,
     ) -> Result<Requester, Barred> {
         if let Some(time_left) = self.ban(client.address, now) {
-            return Err(Barred::Banned(time_left));
+            return match self.policy().preflight_passes_ban(request, client) {
+                true => Ok(Requester { ban: Some(time_left), ..Requester::default() }),
+                false => Err(Barred::Banned(time_left)),
+            };
         }
         let mut requester = match caller {
             Some(caller) => Requester { user: Some(caller.user.clone()), ..Requester::default() },

@@ -155,7 +155,7 @@ pub(super) struct Response {
     pub body: BodyStyle,
     /// The text of a refusal, which may hold `{retry_after}`.
     pub message: Message,
-    /// Origins whose scripts may read refusals, or `*`.
+    /// Origins whose scripts may read refusals. `*`, the default, is any, without credentials.
     pub cors_origins: List<CorsOrigin>,
 }
 
@@ -166,7 +166,7 @@ impl Default for Response {
             headers_on_public: true,
             body: BodyStyle::Problem,
             message: Message::default(),
-            cors_origins: List::default(),
+            cors_origins: List(vec![CorsOrigin::any()]),
         }
     }
 }

@@ -70,6 +70,15 @@ impl RuleSet {
         }
     }
 
+    /// Whether it has no body, and is a preflight under every interpretation.
+    pub(crate) fn is_bare_preflight(&self, request: &Request, client: &Client) -> bool {
+        request.method == Method::OPTIONS
+            && !request.has_body
+            && self.match_rules(request, *client, None).is_ok_and(
+                |matched| matches!(&matched.checks[..], [check] if check.rule == self.preflight),
+            )
+    }
+
     fn match_interpretations(
         &self,
         request: &Request,

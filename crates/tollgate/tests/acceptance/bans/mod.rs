@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod browsers;
 mod bystanders;
 mod commands;
 mod durability;

@@ -1,7 +1,10 @@
 //! What verifying a JSON Web Token gives.
 
 use super::UserId;
-use crate::time::Millis;
+use crate::time::{MINUTE, Millis};
+
+/// How far outside its time an origin may still accept a token.
+const LEEWAY: Millis = 5 * MINUTE;
 
 /// A token whose signature is good.
 #[derive(Clone, Debug)]
@@ -11,9 +14,20 @@ pub struct Token {
 }
 
 impl Token {
-    /// The user, if the token is valid at this time.
-    pub fn user_at(self, unix_time: Millis) -> Option<UserId> {
-        self.valid.contains(&unix_time).then_some(self.user)
+    /// The user that it names, at whatever time.
+    pub fn into_user(self) -> UserId {
+        self.user
+    }
+
+    /// Whether it proves its user at this time.
+    pub fn is_valid_at(&self, unix_time: Millis) -> bool {
+        self.valid.contains(&unix_time)
+    }
+
+    /// Whether an origin that allows for clock skew may accept it at this time.
+    pub fn is_within_leeway_at(&self, unix_time: Millis) -> bool {
+        (self.valid.start.saturating_sub(LEEWAY)..self.valid.end.saturating_add(LEEWAY))
+            .contains(&unix_time)
     }
 }
 

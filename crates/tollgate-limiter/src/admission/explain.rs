@@ -37,11 +37,16 @@ impl Engine {
                 seconds(time_left)
             ));
         }
-        if user.as_ref().is_some_and(|user| self.is_suspended(user)) {
+        if user.iter().chain(&requester.possible_user).any(|user| self.is_suspended(user)) {
             notes.push("The account is suspended, and gets 403.".to_owned());
         }
         if user.is_none() && request.headers.contains_key(http::header::AUTHORIZATION) {
             notes.push("The Authorization header proves no user: it is wrong or expired, or its key is not at hand.".to_owned());
+        }
+        if let Some(user) = &requester.possible_user {
+            notes.push(format!(
+                "The token is just outside its time, so the limits of user {user} apply as well."
+            ));
         }
         if user.is_none() && unconfirmed.is_some_and(|unconfirmed| unconfirmed.is_newcomer()) {
             notes.push(
@@ -49,10 +54,14 @@ impl Engine {
                     .to_owned(),
             );
         }
-        let mut matched = admission
-            .check_body(request.body)
-            .and_then(|_| self.policy().match_rules(request, client, user.clone()));
-        matched.iter_mut().for_each(|matched| self.adjust(matched, Overrides::NONE));
+        let matched = admission.check_body(request.body).and_then(|_| {
+            let mut matched = self.policy().match_rules(request, client, user.clone())?;
+            self.adjust(&mut matched, Overrides::NONE);
+            if let Some(user) = requester.possible_user {
+                self.add_checks_of(user, request, &mut matched, Overrides::NONE)?;
+            }
+            Ok(matched)
+        });
         let unix_time = self.clock.unix_time(now);
         let explanation = self.policy().explain(request, user.as_deref(), matched, unix_time);
         Explained { explanation, notes }

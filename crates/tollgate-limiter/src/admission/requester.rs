@@ -4,17 +4,19 @@ use std::net::IpAddr;
 
 use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use tollgate_core::{
-    Request, Verdict,
+    BadRequest, Request, Verdict,
     identity::{Client, UserId, Vouch},
-    rules::Mode,
+    rules::{Mode, RuleMatch},
     time::Millis,
 };
 
-use super::{caller::Caller, engine::Engine, vouching::Unconfirmed};
+use super::{caller::Caller, decide::Overrides, engine::Engine, vouching::Unconfirmed};
 
 #[derive(Default)]
 pub(super) struct Requester {
     pub user: Option<UserId>,
+    /// The user of a JWT that is just outside its time, and that the origin may yet accept.
+    pub possible_user: Option<UserId>,
     /// `Authorization` holds a verified JWT.
     pub has_token: bool,
     pub unconfirmed: Option<Box<Unconfirmed>>,
@@ -79,7 +81,12 @@ impl Engine {
         };
         requester.unconfirmed =
             vouch.and_then(|vouch| self.recognise(vouch, request, &mut requester.user, now));
-        match requester.user.take_if(|user| self.is_suspended(user)) {
+        let is_suspended = |user: &mut UserId| self.is_suspended(user);
+        match requester
+            .user
+            .take_if(is_suspended)
+            .or_else(|| requester.possible_user.take_if(is_suspended))
+        {
             Some(user) => Err(Barred::Suspended(user)),
             None => Ok(requester),
         }
@@ -103,11 +110,36 @@ impl Engine {
                 let token = self.key_set()?.token(jwt, authorization, |issued| {
                     requester.plain_headers = with_token(request.headers, issued);
                 })?;
-                let user = token.user_at(self.clock.unix_time(now));
-                requester.has_token = user.is_some();
-                user
+                let unix_time = self.clock.unix_time(now);
+                if token.is_valid_at(unix_time) {
+                    requester.has_token = true;
+                    return Some(token.into_user());
+                }
+                requester.possible_user =
+                    token.is_within_leeway_at(unix_time).then(|| token.into_user());
+                None
             });
         requester
+    }
+
+    /// Adds the checks that the request would have as this user's, and spares it none of its own.
+    #[cold]
+    pub(super) fn add_checks_of(
+        &self,
+        user: UserId,
+        request: &Request<'_>,
+        matched: &mut RuleMatch,
+        overrides: Overrides<'_>,
+    ) -> Result<(), BadRequest> {
+        let mut as_user = self.policy().match_rules(request, matched.client, Some(user))?;
+        self.adjust(&mut as_user, overrides);
+        matched.hides_status |= as_user.hides_status;
+        for check in as_user.checks {
+            if !matched.checks.iter().any(|own| own.has_same_counter(&check)) {
+                matched.checks.push(check);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn is_suspended(&self, user: &str) -> bool {

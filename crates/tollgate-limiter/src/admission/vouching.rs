@@ -143,7 +143,10 @@ impl Engine {
         let mut matched = refusal.matched().clone();
         let as_user =
             self.policy().match_rules(request, matched.client, Some(ANYONE.into())).ok()?;
-        let stays = |check: &Check| as_user.checks.iter().any(|own| own.has_same_counter(check));
+        // An anonymous request has a user's checks only for a token that is just outside its time.
+        let stays = |check: &Check| {
+            check.key.has_user() || as_user.checks.iter().any(|own| own.has_same_counter(check))
+        };
         let is_enforced = |check: &Check| self.policy().rules()[check.rule].mode == Mode::Enforce;
         if refusal
             .checks()

@@ -7,7 +7,10 @@ use proptest::{
     sample::{Index, select},
     test_runner::{Config, RngSeed},
 };
-use tollgate_core::{BadRequest, time::SECOND};
+use tollgate_core::{
+    BadRequest,
+    time::{MINUTE, SECOND},
+};
 use tollgate_limiter::{Attribution, Peer, Request, Verdict};
 
 use crate::support::{Rig, START, address, block_on, rule};
@@ -149,4 +152,48 @@ fn a_respelt_credential_has_no_fresh_counter_under_a_header_key() {
         };
         assert_eq!(spellings.iter().filter(passes).count(), 1, "{spellings:?}");
     }
+}
+
+fn with_limits(settings: &str, for_users: u32, for_others: u32) -> Rig {
+    rig(&format!(
+        "{settings}
+        [[rule]]\nname = 'members'\nwhen = 'authenticated'\nkey = 'user'\nlimit = '{for_users}/h'
+        [[rule]]\nname = 'strangers'\nlimit = '{for_others}/h'"
+    ))
+}
+
+#[test]
+fn a_token_meets_its_users_suspension_for_five_minutes_after_it_expires() {
+    let (rig, value) =
+        (with_limits("", 9, 9), format!("Bearer {}", token(Algorithm::HS256, "ann", 60)));
+    rig.0.accounts().suspend("ann", OPERATOR).unwrap();
+    for (wait, is_suspended) in
+        [(70 * SECOND, true), (5 * MINUTE - 10 * SECOND - 1, true), (1, false)]
+    {
+        rig.wait(wait);
+        assert_eq!(authorized(&rig, &value, 1).is_suspended(), is_suspended);
+    }
+}
+
+#[test]
+fn a_token_that_just_expired_meets_both_sets_of_limits_and_grants_nothing() {
+    let expired = format!("Bearer {}", token(Algorithm::HS256, "ann", 0));
+    let fresh = format!("Bearer {}", token(Algorithm::HS256, "ann", 3600));
+    for settings in ["", "[auth.vouch]"] {
+        let rig = with_limits(settings, 3, 9);
+        rig.wait(10 * SECOND);
+        assert!(!authorized(&rig, &fresh, 1).is_refused());
+        let verdicts = [2, 3, 4].map(|client| authorized(&rig, &expired, client));
+        assert_eq!(
+            verdicts.each_ref().map(Verdict::is_refused),
+            [false, false, true],
+            "{settings}"
+        );
+        assert!(verdicts.iter().all(|verdict| verdict.matched().user.is_none()));
+        assert!(!rig.get("/a", 4).is_refused());
+    }
+
+    let rig = with_limits("", 9, 2);
+    assert_eq!([(); 3].map(|()| authorized(&rig, &expired, 1).is_refused()), [false, false, true]);
+    assert!(!authorized(&rig, &fresh, 1).is_refused());
 }

@@ -159,7 +159,7 @@ fn a_bad_token_is_a_stranger_and_spends_nothing_of_the_user_it_names() {
     let site = start(DIAMOND);
     let tokens = [
         hmac_token(HS256, &SECRET.to_uppercase(), &claims(42, 3600)),
-        hmac_token(HS256, SECRET, &claims(42, -5)),
+        hmac_token(HS256, SECRET, &claims(42, -310)),
         hmac_token(HS512, SECRET, &claims(42, 3600)),
         hmac_token(HS256, SECRET, &claims(Value::Null, 3600)),
         "not.a.token".to_owned(),

@@ -24,7 +24,7 @@ pub struct Document<'a> {
     file: DeTable<'a>,
     profiles: Profiles<'a>,
     /// Under the chosen profiles, with its variables expanded.
-    selected: DeTable<'a>,
+    pub(super) selected: DeTable<'a>,
     /// The keys that `selected` has lost to unset variables.
     unset_keys: Vec<String>,
 }

@@ -35,6 +35,9 @@ const METHODS: &[&str] = &[
     "UNLINK",
 ];
 
+/// What other routers start a parameter with.
+const PARAMETER_STARTS: [char; 4] = [':', '<', '[', '('];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Segment {
     Literal(String),
@@ -140,6 +143,9 @@ impl Pattern {
     }
 
     fn parse_path(&mut self, path: &str) -> Result<(), InvalidValue> {
+        if let Some(mistake) = path.split('/').find_map(foreign_parameter) {
+            return Err(mistake);
+        }
         if path.contains(['?', '#']) || path.contains(char::is_whitespace) {
             return Err(InvalidValue::new(format!("`{path}` is more than a path"))
                 .with_help("leave out the query, and put several patterns in a list"));
@@ -160,7 +166,7 @@ impl Pattern {
                     return Err(InvalidValue::new(format!("`{segment}` appears twice in one path")));
                 }
                 Some(name) => Segment::Capture(name.to_owned()),
-                None if segment.contains(['*', '{', '}']) || segment.starts_with(':') => {
+                None if segment.contains(['*', '{', '}']) => {
                     return Err(InvalidValue::new(format!("`{segment}` cannot stand here")).with_help("`{name}` is one whole segment, and a final `/*` is the rest of the path"));
                 }
                 None => Segment::Literal(decoded(segment)?),
@@ -168,6 +174,29 @@ impl Pattern {
         }
         Ok(())
     }
+}
+
+/// A parameter as Flask, Django, Express, Next.js or a regular expression writes it. As a literal,
+/// it would never match.
+fn foreign_parameter(segment: &str) -> Option<InvalidValue> {
+    let has_converter = segment.contains('<') && segment.contains(':');
+    if !segment.starts_with(PARAMETER_STARTS) && !segment.contains('\\') && !has_converter {
+        return None;
+    }
+    let between = |open, close| Some(segment.split_once(open)?.1.split_once(close)?.0);
+    let inside =
+        between('<', '>').or_else(|| between('[', ']')).or_else(|| segment.strip_prefix(':'));
+    let name = inside.and_then(|inside| inside.rsplit(':').next()).filter(|name| {
+        name.starts_with(char::is_alphabetic)
+            && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+    });
+    let help = match segment.contains("<path:") || segment.contains("[...") {
+        true => "write a final /* for the rest of the path".to_owned(),
+        false => format!("write {{{}}}, which is any one segment", name.unwrap_or("name")),
+    };
+    Some(
+        InvalidValue::new(format!("`{segment}` is not how a parameter is written")).with_help(help),
+    )
 }
 
 /// Refuses what no interpretation of a path can hold, since its rule would never apply.
@@ -187,7 +216,12 @@ fn decoded(segment: &str) -> Result<String, InvalidValue> {
 /// Encodes only what would be read back as something else, or would drive a terminal.
 fn write_literal(f: &mut fmt::Formatter, literal: &str) -> fmt::Result {
     literal.char_indices().try_for_each(|(at, c)| {
-        if c.is_control() || c.is_whitespace() || "%*{}?#".contains(c) || (at, c) == (0, ':') {
+        if c.is_control()
+            || c.is_whitespace()
+            || "%*{}?#\\".contains(c)
+            || at == 0 && PARAMETER_STARTS.contains(&c)
+            || c == '<' && literal.contains(':')
+        {
             write!(f, "{}", utf8_percent_encode(c.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC))
         } else {
             write!(f, "{c}")

@@ -1,4 +1,4 @@
-use crate::support::{policy, rule};
+use crate::support::{error, policy, rule};
 
 const FREE_HOST: &str = "a client can send another `Host`";
 
@@ -186,4 +186,50 @@ fn a_rule_for_one_host_needs_a_rule_for_any() {
         assert_warns(&text, (!covers).then_some(FREE_HOST));
     }
     assert_warns(&(table("all", "limit = '9/s'; continue = true") + &shop("limit = '1/s'")), None);
+}
+
+#[test]
+fn a_parameter_in_another_routers_spelling_is_an_error_that_gives_ours() {
+    for (segment, spelling) in [
+        ("<int:id>", "{id}"),
+        ("<user_id>", "{user_id}"),
+        ("v<int:major>", "{major}"),
+        (":id", "{id}"),
+        ("[slug]", "{slug}"),
+        (r"(?P<id>\d+)", "{id}"),
+        ("[0-9]+", "{name}"),
+        (r"\d+", "{name}"),
+        ("<path:rest>", "/*"),
+        ("[...rest]", "/*"),
+    ] {
+        let why = format!("{:#}", error(&rule("a", &format!("/users/{segment}"), "")));
+        assert!(why.split_once("help: write").unwrap().1.contains(spelling), "{why}");
+    }
+    for literal in ["/$metadata", "/Products(1)", "/v1/jobs:cancel", "/%3Cid>", "/%5Bid]"] {
+        assert_eq!(policy(&rule("a", literal, "")).rules()[0].patterns[0].to_string(), literal);
+    }
+}
+
+#[test]
+fn a_capital_m_is_a_minute_with_a_warning() {
+    let with = |settings: &str, limit: &str| {
+        policy(&format!("{settings}\n[[rule]]\nname = 'M'\nlimit = {limit}"))
+    };
+    assert_eq!(with("", "'1000/M'").rules()[0].limits[0].window, 60_000);
+    for (settings, limit, spellings) in [
+        ("", "'1000/M'", ["1000/min", "1000/30d"]),
+        ("", "['1/s', '9 per 2M']", ["9/2min", "9/60d"]),
+        ("ban.after = '50/M'", "'1/s'", ["50/min", "50/30d"]),
+        ("ban.duration = ['1h', '3M']", "'1/s'", ["3min", "90d"]),
+    ] {
+        let policy = with(settings, limit);
+        let [warning] = policy.warnings() else { panic!("{:?}", policy.warnings()) };
+        assert!(
+            spellings.iter().all(|spelling| format!("{warning:#}").contains(spelling)),
+            "{warning:#}"
+        );
+    }
+    for limit in ["'5/m'", "'5/MIN'", "'5/1H30M'"] {
+        assert!(with("store.max_memory = '256M'", limit).warnings().is_empty(), "{limit}");
+    }
 }

@@ -58,6 +58,7 @@ fn compile(settings: Settings, document: &Document) -> Result<Policy, SettingErr
     let store = store::compile(settings.store, environment)?;
     let mut warnings = lint::warnings(&settings.rule, &rules[..preflight], &auth);
     warnings.extend(lint::address_lists(&clients));
+    warnings.extend(lint::ambiguous_units(&document.selected));
     let framework = settings.api.framework;
     let rule_set = RuleSet {
         mode: settings.mode,

@@ -2,10 +2,12 @@
 
 mod coverage;
 mod tiers;
+mod units;
 
 use ipnet::IpNet;
 
 use self::coverage::{covered, covered_pattern};
+pub(super) use self::units::ambiguous_units;
 use super::{SettingError, settings};
 use crate::{
     identity::{Auth, Clients, Ranges},

@@ -61,6 +61,11 @@ impl Clients {
                 WalkStep::NamedByCloudflare(address) => {
                     step(CLOUDFLARE, address.to_string(), "the client, as Cloudflare names it")
                 }
+                WalkStep::ForeignWorker(zone) => step(
+                    "CF-Worker",
+                    shown(zone),
+                    "not in `clients.cloudflare_workers`, so it counts with all other such zones",
+                ),
                 WalkStep::BehindEdge(address) => {
                     step(FORWARDED, address.to_string(), "the client, as the edge's own peer")
                 }
@@ -77,6 +82,7 @@ impl Clients {
         steps.extend(entries.nth(walked).map(|entry| step(FORWARDED, shown(entry), why)));
         let unheeded = headers.get(&CF_CONNECTING_IP).filter(|_| !client.named_by_cloudflare);
         let why = match self.cloudflare {
+            _ if client.is_foreign_worker => "ignored: the Worker could have chosen it",
             Some(_) => "ignored: it is no address, or did not come from Cloudflare",
             None => "ignored: `clients.trusted_proxies` does not list \"cloudflare\"",
         };

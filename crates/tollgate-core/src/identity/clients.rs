@@ -6,13 +6,18 @@ use http::{HeaderMap, HeaderName};
 use ipnet::IpNet;
 
 use super::Ranges;
-use crate::{Peer, identity::Key};
+use crate::{Peer, identity::Key, routing::HostPattern};
 
 /// The header in which each proxy adds its peer.
 pub static X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 /// The header in which Cloudflare names the client.
 pub static CF_CONNECTING_IP: HeaderName = HeaderName::from_static("cf-connecting-ip");
 static CF_CONNECTING_IPV6: HeaderName = HeaderName::from_static("cf-connecting-ipv6");
+static CF_WORKER: HeaderName = HeaderName::from_static("cf-worker");
+
+/// The address by which Cloudflare itself names a Worker that calls another zone.
+pub(crate) const FOREIGN_WORKERS: IpAddr =
+    IpAddr::V6(Ipv6Addr::new(0x2a06, 0x98c0, 0x3600, 0, 0, 0, 0, 0x103));
 
 /// What the policy takes a hop for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +36,7 @@ pub(crate) enum WalkStep<'a> {
     NoAddress(&'a [u8]),
     NamedByCloudflare(IpAddr),
     BehindEdge(IpAddr),
+    ForeignWorker(&'a [u8]),
 }
 
 /// Where a request comes from.
@@ -45,6 +51,8 @@ pub struct Client {
     pub named_by_cloudflare: bool,
     /// The peer is on a private network and forwards for others, but the policy does not list it.
     pub is_unlisted_proxy: bool,
+    /// It is a Cloudflare Worker of a zone that the policy does not list. These share one address.
+    pub is_foreign_worker: bool,
 }
 
 /// How a client's address is found, and who is never limited or banned.
@@ -54,6 +62,8 @@ pub struct Clients {
     pub(crate) trust_unix: bool,
     /// `None` unless `trusted_proxies` lists `"cloudflare"`.
     pub(crate) cloudflare: Option<Ranges>,
+    /// The zones whose Workers may name the client.
+    pub(crate) worker_zones: Vec<HostPattern>,
     pub(crate) allow: Ranges,
     /// Never banned: the allow list, trusted proxies, Cloudflare and loopback.
     pub(crate) protected: Ranges,
@@ -86,6 +96,7 @@ impl Clients {
             peer,
             named_by_cloudflare: false,
             is_unlisted_proxy: false,
+            is_foreign_worker: false,
         };
         if peer == Hop::Stranger {
             let is_unlisted_proxy =
@@ -109,12 +120,29 @@ impl Clients {
             return found(address);
         }
         // The walk stops at an edge: Workers come from inside its ranges, and forge what lies beyond.
-        if let Some(visitor) = cloudflare_visitor(headers) {
+        let visitor = cloudflare_visitor(headers);
+        // Anyone can point a zone at this origin, and its Worker then chooses the visitor.
+        if (hop == Hop::Edge || visitor.is_some())
+            && let Some(zone) = self.foreign_zone(headers)
+        {
+            note(WalkStep::ForeignWorker(zone));
+            return Client { is_foreign_worker: true, ..found(Some(FOREIGN_WORKERS)) };
+        }
+        if let Some(visitor) = visitor {
             note(WalkStep::NamedByCloudflare(visitor));
             return Client { named_by_cloudflare: true, ..found(Some(visitor)) };
         }
         let behind = entries.next().and_then(parse_address);
         found(behind.inspect(|behind| note(WalkStep::BehindEdge(*behind))).or(address))
+    }
+
+    fn foreign_zone<'a>(&self, headers: &'a HeaderMap) -> Option<&'a [u8]> {
+        let mut zones = headers.get_all(&CF_WORKER).into_iter().map(|line| line.as_bytes());
+        zones.find(|zone| {
+            // A list, as a proxy makes of several lines, must not pass for its last name.
+            zone.iter().any(|byte| matches!(byte, b',' | b':'))
+                || !self.worker_zones.iter().any(|own| own.matches(zone))
+        })
     }
 
     /// What the policy takes this peer for.

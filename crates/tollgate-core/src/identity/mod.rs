@@ -25,4 +25,7 @@ pub use vouch::{
     LONGEST_USER, OriginIdentity, Vouch, X_TOLLGATE_EXPECTS, X_TOLLGATE_SPENT,
     X_TOLLGATE_SUSPENDED, X_TOLLGATE_USER, user_list,
 };
-pub(crate) use {auth::ApiKeys, clients::WalkStep};
+pub(crate) use {
+    auth::ApiKeys,
+    clients::{FOREIGN_WORKERS, WalkStep},
+};

@@ -156,3 +156,35 @@ fn a_private_address_that_connects_directly_earns_strikes_only_if_the_policy_say
     }
     assert!(earns_a_strike(&usual, "10.9.9.9", forwarded), "a trusted proxy named it");
 }
+
+#[test]
+fn only_the_workers_of_listed_zones_name_the_client() {
+    const SHARED: &str = "2a06:98c0:3600::/56";
+    let text = format!(
+        "[clients]\ntrusted_proxies = ['10.0.0.1', 'cloudflare']\ncloudflare_workers = 'example.org'
+        cloudflare_ranges = 'cf'\n{ANY_RULE}"
+    );
+    let policy = World { files: vec![("cf", EDGE)], ..World::default() }.parse(&text).unwrap();
+    for (chain, zones, expected) in [
+        ("EDGE", "Example.org", "192.0.2.9"),
+        ("EDGE", "other.example", SHARED),
+        ("EDGE", "notexample.org", SHARED),
+        ("EDGE", "example.org:1, other.example", SHARED),
+        ("EDGE", "example.org\nCF-Worker: other.example", SHARED),
+        ("192.0.2.1, EDGE|10.0.0.1", "other.example", SHARED),
+        ("10.0.0.1", "other.example", SHARED),
+        ("192.0.2.1|10.0.0.1", "other.example", "192.0.2.1"),
+        ("192.0.2.1", "other.example", "192.0.2.1"),
+    ] {
+        let headers = format!("CF-Connecting-IP: 192.0.2.9\nCF-Worker: {zones}");
+        assert_eq!(
+            client(&policy, &chain.replace("EDGE", EDGE), &headers),
+            expected,
+            "{chain} {zones}"
+        );
+    }
+    assert_eq!(client(&policy, &format!("192.0.2.1|{EDGE}"), "CF-Worker: other.example"), SHARED);
+    let request = |zone| format!("GET /\nCF-Connecting-IP: 192.0.2.9\nCF-Worker: {zone}");
+    assert!(earns_a_strike(&policy, EDGE, &request("example.org")));
+    assert!(!earns_a_strike(&policy, EDGE, &request("other.example")));
+}

@@ -94,7 +94,13 @@ fn client_problems(policy: &Policy) -> Vec<String> {
              list it in clients.trusted_proxies and have it send X-Forwarded-For; if it is a client, set ban.private = true"
         )
     });
-    unlisted.map(request_log::unlisted_proxy).into_iter().chain(spared).collect()
+    let worker = sightings::FOREIGN_WORKER.report().map(|address| {
+        format!(
+            "In the last hour, Cloudflare Workers of unlisted zones were counted as one client, {address}: \
+             if one of the zones is yours, list it in clients.cloudflare_workers"
+        )
+    });
+    [unlisted.map(request_log::unlisted_proxy), spared, worker].into_iter().flatten().collect()
 }
 
 fn mail(limiter: &Limiter) -> ComponentHealth {

@@ -109,6 +109,7 @@ pub fn hidden_clients(client: &Client) {
                 warn!("{}", unlisted_proxy(address));
             }
         }
+        Some(address) if client.is_foreign_worker => sightings::FOREIGN_WORKER.note(address),
         _ => {}
     }
 }

@@ -14,6 +14,8 @@ const REPORTED_FOR: Duration = Duration::from_hours(1);
 pub static UNLISTED_PROXY: Sighting = Sighting::new();
 /// A private address that connected directly and was refused, but cannot be banned.
 pub static SPARED_PEER: Sighting = Sighting::new();
+/// A Cloudflare Worker of a zone that the policy does not list.
+pub static FOREIGN_WORKER: Sighting = Sighting::new();
 
 /// Requests write to it once between two reports, so that they need no lock.
 pub struct Sighting {

@@ -3,7 +3,7 @@
 use crate::{
     InvalidValue,
     config::{Environment, SettingError, TrustedProxy, checks::read_file, settings},
-    identity::{CLOUDFLARE, Clients, Ranges},
+    identity::{CLOUDFLARE, Clients, FOREIGN_WORKERS, Network, Ranges},
 };
 
 pub(super) fn compile(
@@ -42,12 +42,14 @@ pub(super) fn compile(
         .clone()
         .chain(settings.allow.0.iter().copied())
         .chain(edges.networks())
+        .chain([Network(FOREIGN_WORKERS.into())])
         .chain(loopback);
     Ok(Clients {
         protected: protected.collect(),
         proxies: networks.collect(),
         trust_unix: trusted.contains(&TrustedProxy::Unix),
         cloudflare: trusted.contains(&TrustedProxy::Cloudflare).then_some(edges),
+        worker_zones: settings.cloudflare_workers.0,
         allow: settings.allow.0.into_iter().collect(),
         bans_private,
         ipv6_prefix,

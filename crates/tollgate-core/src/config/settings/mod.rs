@@ -94,6 +94,8 @@ pub struct Clients {
     pub trusted_proxies: List<TrustedProxy>,
     /// A file of ranges, one a line, to use in place of the built-in ones.
     pub(super) cloudflare_ranges: Option<Spanned<PathBuf>>,
+    /// The Cloudflare zones whose Workers may name the client.
+    pub(super) cloudflare_workers: List<HostPattern>,
     /// Addresses and ranges that are never limited.
     pub(super) allow: List<Network>,
     /// The bits that make one IPv6 client, from 16 to 128.
@@ -105,6 +107,7 @@ impl Default for Clients {
         Self {
             trusted_proxies: List::default(),
             cloudflare_ranges: None,
+            cloudflare_workers: List::default(),
             allow: List::default(),
             ipv6_prefix: unwritten(56),
         }

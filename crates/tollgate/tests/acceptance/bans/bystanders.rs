@@ -46,3 +46,18 @@ fn health_names_an_unlisted_proxy_until_it_is_listed() {
     site.reload(&format!("clients.trusted_proxies = '127.0.0.1'\n{POLICY}"));
     assert_eq!(client_problem(&site), None);
 }
+
+#[test]
+fn other_zones_workers_share_a_counter_that_is_never_banned() {
+    let clients = "clients = { trusted_proxies = ['127.0.0.1', 'cloudflare'], cloudflare_workers = 'own.example' }";
+    let site = Site::start(&format!("{clients}\n{POLICY}"));
+    let status = |zone: &str, visitor: u8| {
+        let from_edge = call("GET /").from("173.245.48.1").header("CF-Worker", zone);
+        site.send(&from_edge.header("CF-Connecting-IP", &format!("203.0.113.{visitor}"))).status
+    };
+    assert_eq!([1, 2].map(|visitor| status("own.example", visitor)), [200, 200]);
+    assert_eq!(client_problem(&site), None);
+    assert_eq!([3, 4, 5, 6].map(|n| status(&format!("{n}.example"), n)), [200, 429, 429, 429]);
+    assert_eq!(status("own.example", 3), 200);
+    assert!(client_problem(&site).unwrap().contains("clients.cloudflare_workers"));
+}

@@ -80,10 +80,15 @@ impl Jwt {
                 pinned.contains(&header.alg)
             })
             .find_map(|key| {
-                let issued = written.as_issued(key.signature_size(header.alg)?)?;
-                let verified =
-                    jsonwebtoken::decode::<Value>(&issued, &key.key, &validation).ok()?;
-                Some((self.read_claims(&verified.claims)?, issued))
+                let size = key.signature_size(header.alg)?;
+                let is_ecdsa = header.alg.family() == AlgorithmFamily::Ec;
+                let resized =
+                    is_ecdsa.then(|| written.with_numbers_resized(size)).into_iter().flatten();
+                written.as_issued(size).into_iter().chain(resized).find_map(|issued| {
+                    let verified =
+                        jsonwebtoken::decode::<Value>(&issued, &key.key, &validation).ok()?;
+                    Some((self.read_claims(&verified.claims)?, issued))
+                })
             })
             .ok_or(if header.kid.is_none() { TokenError::UnknownKey } else { TokenError::Invalid })
     }

@@ -3,9 +3,9 @@
 //! A token's header and payload are signed as text, so they have one spelling. Its signature is
 //! decoded first, and so has as many as the origin's decoder accepts.
 
-use super::bearer;
+use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 
-const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+use super::bearer;
 
 /// A token, with whatever the client wrote in and after its signature.
 pub(super) struct LenientToken<'a> {
@@ -24,19 +24,44 @@ impl<'a> LenientToken<'a> {
         memchr::memchr2(b'<', b'%', signed).is_none().then_some(Self { signed, rest })
     }
 
-    /// The token as its issuer wrote it, if its signature has this many bytes.
-    pub fn as_issued(&self, signature_size: usize) -> Option<Vec<u8>> {
-        let length = (signature_size * 8).div_ceil(6);
-        let spare_bits = length * 6 - signature_size * 8;
-        let mut sextets = self.rest.iter().copied().filter_map(sextet);
-        let mut token = Vec::with_capacity(self.signed.len() + length);
-        token.extend_from_slice(self.signed);
-        for position in 1..=length {
-            let unused = if position == length { spare_bits } else { 0 };
-            token.push(ALPHABET[usize::from(sextets.next()? >> unused << unused)]);
-        }
-        Some(token)
+    /// The token as its issuer wrote it, if its signature is the first `size` bytes.
+    pub fn as_issued(&self, size: usize) -> Option<Vec<u8>> {
+        let signature: Vec<_> = decoded(self.rest).take(size).collect();
+        (signature.len() == size).then(|| self.signed_with(&signature))
     }
+
+    /// The same for ECDSA, whose two numbers php-jwt takes from the halves of a signature of any
+    /// length, with more or fewer leading zeros. WordPress gives it only the first word.
+    pub fn with_numbers_resized(&self, size: usize) -> impl Iterator<Item = Vec<u8>> {
+        let first_word = memchr::memchr2(b' ', b'\t', self.rest).map(|end| &self.rest[..end]);
+        first_word.into_iter().chain([self.rest]).filter_map(move |text| {
+            let written: Vec<_> = decoded(text).collect();
+            let half = Some(written.len() / 2).filter(|half| *half > 0 && *half != size / 2)?;
+            let mut signature = Vec::with_capacity(size);
+            for number in written.chunks(half).take(2) {
+                let digits = &number[number.iter().position(|byte| *byte != 0)?..];
+                signature.extend(std::iter::repeat_n(0, (size / 2).checked_sub(digits.len())?));
+                signature.extend_from_slice(digits);
+            }
+            Some(self.signed_with(&signature))
+        })
+    }
+
+    fn signed_with(&self, signature: &[u8]) -> Vec<u8> {
+        [self.signed, URL_SAFE_NO_PAD.encode(signature).as_bytes()].concat()
+    }
+}
+
+/// Base64 in either alphabet, skipping other characters and dropping the bits that are left over.
+fn decoded(text: &[u8]) -> impl Iterator<Item = u8> {
+    let (mut bits, mut count) = (0u16, 0);
+    text.iter().copied().filter_map(sextet).filter_map(move |sextet| {
+        (bits, count) = (bits << 6 | u16::from(sextet), count + 6);
+        (count >= 8).then(|| {
+            count -= 8;
+            (bits >> count) as u8
+        })
+    })
 }
 
 /// The six bits that a character stands for in either Base64 alphabet.

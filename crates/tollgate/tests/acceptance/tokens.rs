@@ -62,6 +62,20 @@ fn a_key_file_verifies_rsa_ec_and_eddsa_tokens_of_that_key_alone() {
 }
 
 #[test]
+fn zeros_before_the_numbers_of_an_ecdsa_signature_shed_no_user() {
+    let issuer = Issuer::new(ES384, "one");
+    let (site, token) = (with_key_file(&issuer, ""), issuer.token("ada"));
+    let (signed, signature) = token.rsplit_once('.').unwrap();
+    // Each number is 64 characters long, and `AAAA` is three zero bytes.
+    let (r, s) = signature.split_at(64);
+    for end in ["", "xx", " later words"] {
+        assert!(site.believes(&format!("{signed}.AAAA{r}AAAA{s}{end}")), "{end}");
+    }
+    assert!(site.believes(&format!("{signed}.AAAA{r} AAAA{s}")));
+    assert!(!site.believes(&format!("{signed}.AAAB{r}AAAA{s}")));
+}
+
+#[test]
 fn only_the_pinned_algorithms_are_believed() {
     let site = with_secret("algorithms = ['HS384', 'HS512']");
     let believed = |algorithm| site.believes(&hmac_token(algorithm, SECRET, &claims("ada")));

@@ -8,7 +8,7 @@ mod config;
 
 use std::{io, path::Path};
 
-use config::{Config, Overrides};
+use config::{Config, FlagOverrides};
 use tollgate_core::{
     OwnedRequest, Policy, PolicyError,
     config::{Environment, scenarios::Scenario},
@@ -32,7 +32,7 @@ impl Environment for World {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let parse = |text: &str| Config::parse("fuzz.toml", text, &World, &Overrides::default());
+    let parse = |text: &str| Config::parse("fuzz.toml", text, &World, &FlagOverrides::default());
     let parsed = within((1 << 20) + 2048 * text.len(), || parse(text));
     if !text.contains('\r') {
         let from_windows = parse(&format!("\u{feff}{}", text.replace('\n', "\r\n")));

@@ -1,6 +1,6 @@
 // The tables and notices that several pages share.
 
-/** @import { CaseSummary, Derivation, Event, EventKind, Refusal, Suspension } from "#api" */
+/** @import { CaseSummary, Derivation, Event, AuditAction, Refusal, Suspension } from "#api" */
 /** @import { Tone } from "./parts.js" */
 import { reinstate } from "./actions.js";
 import { h } from "./dom.js";
@@ -91,7 +91,7 @@ export const caseTable = (cases) =>
     ["Opened", ({ opened_at }) => when(opened_at), "number"],
   ]);
 
-/** @type {Partial<Record<EventKind, [Tone, string]>>} */
+/** @type {Partial<Record<AuditAction, [Tone, string]>>} */
 const ACTIONS = {
   ban: ["bad", "Banned"],
   lift: ["good", "Ban lifted"],

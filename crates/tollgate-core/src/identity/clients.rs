@@ -136,6 +136,13 @@ impl Clients {
         found(behind.inspect(|behind| note(WalkStep::BehindEdge(*behind))).or(address))
     }
 
+    /// The visitor whom a foreign Worker's request names. Nothing is counted by it, but its ban
+    /// holds, so that a visitor cannot end one by posing as a Worker.
+    #[inline]
+    pub fn claimed_visitor(client: &Client, headers: &HeaderMap) -> Option<IpAddr> {
+        client.is_foreign_worker.then(|| cloudflare_visitor(headers))?
+    }
+
     fn foreign_zone<'a>(&self, headers: &'a HeaderMap) -> Option<&'a [u8]> {
         let mut zones = headers.get_all(&CF_WORKER).into_iter().map(|line| line.as_bytes());
         zones.find(|zone| {

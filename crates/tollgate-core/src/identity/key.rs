@@ -96,9 +96,13 @@ impl Key {
 
     /// Whether one of its parts is a user, rather than the address that stands in for a missing one.
     pub fn has_user(&self) -> bool {
+        self.has_part("user")
+    }
+
+    pub(crate) fn has_part(&self, label: &str) -> bool {
         let Self::Text(text) = self else { return false };
         let mut parts = text.split(|byte| *byte == b',');
-        parts.any(|part| matches!(part.strip_prefix(b"user"), Some([b'=' | b'#', ..])))
+        parts.any(|part| matches!(part.strip_prefix(label.as_bytes()), Some([b'=' | b'#', ..])))
     }
 
     pub(crate) fn global() -> Self {

@@ -191,8 +191,10 @@ impl Rule {
     ) -> bool {
         let is_credential =
             |part: &KeyPart| matches!(part, KeyPart::Header(name) if names_user(name));
+        let is_users = check.key.has_user()
+            || check.key.has_part("header") && self.key.iter().any(is_credential);
         self.concurrency_of(check).map_or(self.strikes, |concurrency| concurrency.strikes)
-            && (self.strikes_users || !check.key.has_user() && !self.key.iter().any(is_credential))
+            && (self.strikes_users || !is_users)
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use tollgate_core::{Policy, algorithms::Rate, identity::UserId};
 /// ```
 /// # use tollgate_limiter::Caller;
 /// let caller = Caller::user("42").with_tier("read_min", "1000/min".parse()?);
-/// # Ok::<(), String>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Caller {

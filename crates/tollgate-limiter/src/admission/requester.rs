@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use tollgate_core::{
     BadRequest, Request, Verdict,
-    identity::{Client, UserId, Vouch},
+    identity::{Client, Clients, UserId, Vouch},
     rules::{Mode, RuleMatch},
     time::Millis,
 };
@@ -69,7 +69,8 @@ impl Engine {
         vouch: Option<&Vouch>,
         now: Millis,
     ) -> Result<Requester, Barred> {
-        if let Some(time_left) = self.ban(client.address, now) {
+        let address = Clients::claimed_visitor(client, request.headers).or(client.address);
+        if let Some(time_left) = self.ban(address, now) {
             return match self.policy().preflight_passes_ban(request, client) {
                 true => Ok(Requester { ban: Some(time_left), ..Requester::default() }),
                 false => Err(Barred::Banned(time_left)),

@@ -51,7 +51,7 @@ impl FrontEnds {
                 && let Some(current) = &mut *self.pool.borrow_mut()
                 && Rc::ptr_eq(current, &pool)
             {
-                *current = Pool::new(pool.endpoint.clone()).into();
+                *current = pool.renewed().into();
             }
         }
     }

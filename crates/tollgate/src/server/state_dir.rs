@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    ffi::OsStr,
     fs::{self, DirBuilder},
     os::unix::{
         ffi::OsStrExt,
@@ -20,6 +21,8 @@ const OWNER_FILE: &str = "policy-folder";
 
 pub struct DefaultStateDir {
     policy_folder: PathBuf,
+    /// The same with its links unresolved, which stays the same when a deployment moves one.
+    named_folder: PathBuf,
     /// In the working directory.
     here: PathBuf,
     /// Beside the policy, and then among the user's own files, for a policy in a read-only folder.
@@ -29,7 +32,9 @@ pub struct DefaultStateDir {
 impl DefaultStateDir {
     pub fn of(policy: &Path) -> anyhow::Result<Self> {
         let beside = policy.with_file_name(DEFAULT_STATE_DIR);
-        let policy_folder = (Path::new(".").join(policy.parent().unwrap_or(policy)).canonicalize())
+        let named_folder =
+            std::path::absolute(Path::new(".").join(policy.parent().unwrap_or(policy)))?;
+        let policy_folder = (named_folder.canonicalize())
             .with_context(|| format!("cannot find the folder of {}", policy.display()))?;
         let name = hex::encode(&digest(policy_folder.as_os_str().as_bytes())[..8]);
         let users_own = (env::var_os("XDG_STATE_HOME").map(PathBuf::from))
@@ -37,7 +42,7 @@ impl DefaultStateDir {
             .or_else(|| Some(env::home_dir()?.join(".local/state")))
             .map(|folder| folder.join("tollgate").join(name));
         let homes = [beside].into_iter().chain(users_own).collect();
-        Ok(Self { policy_folder, here: DEFAULT_STATE_DIR.into(), homes })
+        Ok(Self { policy_folder, named_folder, here: DEFAULT_STATE_DIR.into(), homes })
     }
 
     /// A folder in the working directory comes first, since an instance may have all its bans
@@ -45,7 +50,8 @@ impl DefaultStateDir {
     pub fn find(&self) -> Option<&Path> {
         let home = self.homes.iter().find(|home| home.is_dir());
         let is_anothers = fs::read(self.here.join(OWNER_FILE))
-            .is_ok_and(|owner| owner != self.policy_folder.as_os_str().as_bytes());
+            .map(|owner| fs::canonicalize(OsStr::from_bytes(&owner)).ok())
+            .is_ok_and(|owner| owner.as_ref() != Some(&self.policy_folder));
         // A policy that has moved has no state of its own yet, and keeps the real folder here.
         let is_passed_over = is_anothers && (home.is_some() || self.here.is_symlink());
         Some(&self.here)
@@ -64,7 +70,7 @@ impl DefaultStateDir {
         let real = folder.canonicalize()?;
         let owner = folder.join(OWNER_FILE);
         let is_claimed =
-            !owner.exists() && fs::write(owner, self.policy_folder.as_os_str().as_bytes()).is_ok();
+            !owner.exists() && fs::write(owner, self.named_folder.as_os_str().as_bytes()).is_ok();
         if is_claimed && !self.homes.iter().any(|home| home.is_dir()) {
             for home in &self.homes {
                 let _ = home.parent().map(fs::create_dir_all);
@@ -73,7 +79,8 @@ impl DefaultStateDir {
                 }
             }
         }
-        Ok(folder.to_owned())
+        // Files are saved by their paths, and a link on the way may move meanwhile.
+        Ok(real)
     }
 
     fn create(&self) -> anyhow::Result<&Path> {

@@ -111,6 +111,10 @@ impl PrivateConnections {
         }
     }
 
+    pub fn take_all(&self) -> Self {
+        Self(self.0.take().into())
+    }
+
     pub fn forget(&self, owner: &Owner) {
         self.0.borrow_mut().retain(|(known, _)| !known.is(owner));
     }

@@ -153,6 +153,11 @@ impl Pool {
         }
     }
 
+    /// For the origin's new address. Logins stay with the connections that they were made on.
+    pub fn renewed(&self) -> Self {
+        Self { private: self.private.take_all(), ..Self::new(self.endpoint.clone()) }
+    }
+
     pub(super) fn take(&self, use_http2: bool) -> Option<UpstreamSender> {
         if use_http2 {
             return self

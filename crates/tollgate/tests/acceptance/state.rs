@@ -196,3 +196,23 @@ fn the_state_of_another_policy_in_the_working_directory_is_left_alone() {
     assert_eq!(here.start().send(&call("GET /")).status, 429);
     assert_eq!(other.start().send(&call("GET /")).status, 200);
 }
+
+#[test]
+fn state_outlasts_a_deployment_that_moves_a_link_in_the_policys_path() {
+    let (origin, files) = (Origin::start(), Launch::new(&limit_all("1/h"), ""));
+    let deploy = |release: &str| {
+        fs::create_dir(files.path(release)).unwrap();
+        fs::copy(files.path("tollgate.toml"), files.path(release).join("tollgate.toml")).unwrap();
+        std::os::unix::fs::symlink(release, files.path("next")).unwrap();
+        fs::rename(files.path("next"), files.path("current")).unwrap();
+    };
+    deploy("first");
+    let policy = files.path("current/tollgate.toml");
+    let launch = Launch::bare(&origin.url()).arguments(&[policy.to_str().unwrap()]);
+    let mut site = Site { gateway: launch.start(), origin };
+    deploy("second");
+    assert_eq!(site.send(&call("GET /")).status, 200);
+    site.stop();
+    site.start_again();
+    assert_eq!(site.send(&call("GET /")).status, 429);
+}

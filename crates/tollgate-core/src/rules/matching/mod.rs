@@ -6,7 +6,7 @@ mod keys;
 mod mismatch;
 mod options;
 
-use http::{Method, header};
+use http::{HeaderName, HeaderValue, Method, header};
 use smallvec::SmallVec;
 
 use self::check_list::add_check;
@@ -70,10 +70,17 @@ impl RuleSet {
         }
     }
 
-    /// Whether it has no body, and is a preflight under every interpretation.
+    /// Whether it has no body or credential, as a browser sends it, and is a preflight under every interpretation.
     pub(crate) fn is_bare_preflight(&self, request: &Request, client: &Client) -> bool {
+        // The decision listener sees only the head that announces a body.
+        let is_extra = |(name, value): (&HeaderName, &HeaderValue)| {
+            name == header::CONTENT_LENGTH && value != "0"
+                || [header::TRANSFER_ENCODING, header::COOKIE].contains(name)
+                || self.auth.reads(name)
+        };
         request.method == Method::OPTIONS
             && !request.has_body
+            && !request.headers.iter().any(is_extra)
             && self.match_rules(request, *client, None).is_ok_and(
                 |matched| matches!(&matched.checks[..], [check] if check.rule == self.preflight),
             )

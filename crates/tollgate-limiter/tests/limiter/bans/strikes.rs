@@ -113,6 +113,7 @@ fn one_account_gets_no_other_at_its_address_banned() {
         ("key = ['user', 'query.user']", "nobody", true),
         ("key = 'header.x-api-key'", "ann", false),
         ("key = 'header.x-api-key'", "nobody", true),
+        ("key = 'header.authorization'", "ann", true),
         ("key = 'ip'", "ann", true),
     ] {
         let users = format!("[auth.api_keys.keys]\nann = 'ann'\nbob = 'bob'\n{long_id} = 'long'");

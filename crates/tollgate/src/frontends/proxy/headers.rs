@@ -190,13 +190,14 @@ fn add_forwarding(headers: &mut HeaderMap, connection: &Connection, client: &Cli
 /// plugin names users and fetches tiers only when it sees the header.
 fn plugin_needs_via(uri: &Uri, admission: &Admission) -> bool {
     let policy = admission.engine().policy();
+    // An encoded target may spell either, and a write may be a login.
     let is_rest = || {
-        uri.path().contains("/wp-json")
-            || uri.query().is_some_and(|query| query.contains("rest_route"))
+        let target = uri.path_and_query().map_or("", |target| target.as_str());
+        ["/wp-json", "rest_route", "%"].iter().any(|sign| target.contains(sign))
     };
     policy.auth().vouch.is_some()
         && policy.framework() == Framework::WordPress
-        && (admission.awaits_user() || is_rest())
+        && (admission.awaits_user() || !admission.matched().is_safe || is_rest())
 }
 
 fn add_via(headers: &mut HeaderMap, version: Version) {

@@ -38,6 +38,8 @@ fn a_banned_clients_preflights_reach_the_origin_up_to_their_allowance() {
         from_script("OPTIONS /"),
         preflight("/?_method=PUT"),
         preflight("/").body("text/plain", "a"),
+        preflight("/").header("Authorization", "Bearer a"),
+        preflight("/").header("Cookie", "session=a"),
     ] {
         assert_eq!(site.send(&other).status, 403);
     }

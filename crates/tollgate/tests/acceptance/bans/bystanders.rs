@@ -60,4 +60,6 @@ fn other_zones_workers_share_a_counter_that_is_never_banned() {
     assert_eq!([3, 4, 5, 6].map(|n| status(&format!("{n}.example"), n)), [200, 429, 429, 429]);
     assert_eq!(status("own.example", 3), 200);
     assert!(client_problem(&site).unwrap().contains("clients.cloudflare_workers"));
+    site.ban("203.0.113.7", "1h");
+    assert_eq!(status("posing.example", 7), 403);
 }

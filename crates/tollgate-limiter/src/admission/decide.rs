@@ -72,10 +72,7 @@ impl<E: Deref<Target = Engine> + From<Arc<Engine>>> Admission<E> {
         };
         let request = &with_headers(request, requester.plain_headers.as_deref());
         let mut matched = engine.policy().match_rules(request, client, requester.user)?;
-        engine.adjust(&mut matched, overrides);
-        if let Some(user) = requester.possible_user {
-            engine.add_checks_of(user, request, &mut matched, overrides)?;
-        }
+        engine.complete(&mut matched, request, requester.possible_user, overrides)?;
         if !self.sees_response {
             // Nothing would say when the request ends.
             matched.checks.retain(|check| !check.is_permit);

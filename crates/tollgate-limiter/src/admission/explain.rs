@@ -56,10 +56,7 @@ impl Engine {
         }
         let matched = admission.check_body(request.body).and_then(|_| {
             let mut matched = self.policy().match_rules(request, client, user.clone())?;
-            self.adjust(&mut matched, Overrides::NONE);
-            if let Some(user) = requester.possible_user {
-                self.add_checks_of(user, request, &mut matched, Overrides::NONE)?;
-            }
+            self.complete(&mut matched, request, requester.possible_user, Overrides::NONE)?;
             Ok(matched)
         });
         let unix_time = self.clock.unix_time(now);

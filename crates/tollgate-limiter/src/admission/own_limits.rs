@@ -11,32 +11,16 @@ impl Engine {
     /// Gives the checks the user's own tiers and the request's cost.
     #[inline(always)]
     pub(super) fn adjust(&self, matched: &mut RuleMatch, Overrides { caller, cost }: Overrides) {
-        match caller.filter(|caller| caller.has_tiers()) {
-            Some(caller) => {
-                self.hold_to_caller(caller, &mut matched.checks);
-                self.state.moderation.hold_to_address(
-                    self.policy(),
-                    matched.client.address,
-                    &mut matched.checks,
-                );
-            }
-            None => self.apply_own_limits(matched),
+        let (moderation, checks) = (&self.state.moderation, &mut matched.checks);
+        match (caller.filter(|caller| caller.has_tiers()), &matched.user) {
+            (Some(caller), _) => self.hold_to_caller(caller, checks),
+            (None, Some(user)) => moderation.hold_to_account(self.policy(), user, checks),
+            (None, None) => {}
         }
+        moderation.hold_to_address(self.policy(), matched.client.address, checks);
         if cost > NonZeroU32::MIN {
             multiply_costs(&mut matched.checks, cost);
         }
-    }
-
-    #[inline]
-    pub(super) fn apply_own_limits(&self, matched: &mut RuleMatch) {
-        if let Some(user) = &matched.user {
-            self.state.moderation.hold_to_account(self.policy(), user, &mut matched.checks);
-        }
-        self.state.moderation.hold_to_address(
-            self.policy(),
-            matched.client.address,
-            &mut matched.checks,
-        );
     }
 
     /// What an operator set on the account outranks what the application says.

@@ -123,9 +123,23 @@ impl Engine {
         requester
     }
 
+    /// Gives a match what the rules alone cannot: the client's own rates, the request's cost, and
+    /// the checks of a user whose token is just outside its time.
+    #[inline(always)]
+    pub(super) fn complete(
+        &self,
+        matched: &mut RuleMatch,
+        request: &Request<'_>,
+        possible_user: Option<UserId>,
+        overrides: Overrides<'_>,
+    ) -> Result<(), BadRequest> {
+        self.adjust(matched, overrides);
+        possible_user.map_or(Ok(()), |user| self.add_checks_of(user, request, matched, overrides))
+    }
+
     /// Adds the checks that the request would have as this user's, and spares it none of its own.
     #[cold]
-    pub(super) fn add_checks_of(
+    fn add_checks_of(
         &self,
         user: UserId,
         request: &Request<'_>,

@@ -12,6 +12,7 @@ use tollgate_core::{
 };
 
 use super::{
+    decide::Overrides,
     engine::Engine,
     vouch_cache::{Credential, Known},
 };
@@ -129,7 +130,7 @@ impl Engine {
                 checks: checks.collect(),
                 ..RuleMatch::empty(matched.client, Some(user.clone()))
             };
-            self.apply_own_limits(&mut own);
+            self.adjust(&mut own, Overrides::NONE);
             let mut standings = own.checks.iter().map(|check| self.store.local().peek(check, now));
             standings.any(|standing| standing.refused && !standing.shared)
         });
@@ -273,7 +274,7 @@ impl Engine {
         else {
             return;
         };
-        self.apply_own_limits(&mut matched);
+        self.adjust(&mut matched, Overrides::NONE);
         let is_among =
             |checks: &[Check], check: &Check| checks.iter().any(|own| own.has_same_counter(check));
         let all = matched.checks.clone();

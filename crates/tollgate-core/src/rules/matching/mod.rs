@@ -131,24 +131,13 @@ impl RuleSet {
                         )
                         .map(drop)
                     };
+                    let mut keys_of = |parts: &[KeyPart], matched: &RuleMatch| {
+                        self.keys(parts, pattern, interpretation, request, matched, &mut fields)
+                    };
                     if rule.concurrency.is_some() || rule.distinct.is_some() {
                         let parts = rule.distinct.as_ref().map_or(&[][..], |own| &own.parts);
-                        let values = self.keys(
-                            parts,
-                            pattern,
-                            interpretation,
-                            request,
-                            matched,
-                            &mut fields,
-                        )?;
-                        for key in self.keys(
-                            &rule.key,
-                            pattern,
-                            interpretation,
-                            request,
-                            matched,
-                            &mut fields,
-                        )? {
+                        let values = keys_of(parts, matched)?;
+                        for key in keys_of(&rule.key, matched)? {
                             let (check, entry) =
                                 (Check::new(index, key, rule.cost), interpretation.entry);
                             self.add_with_options(
@@ -162,14 +151,7 @@ impl RuleSet {
                     } else if let [KeyPart::Ip] = rule.key[..] {
                         add(&mut matched.checks, self.clients.key(matched.client.address))?;
                     } else {
-                        let keys = self.keys(
-                            &rule.key,
-                            pattern,
-                            interpretation,
-                            request,
-                            matched,
-                            &mut fields,
-                        )?;
+                        let keys = keys_of(&rule.key, matched)?;
                         keys.into_iter().try_for_each(|key| add(&mut matched.checks, key))?;
                     }
                     if !rule.continues {

@@ -21,10 +21,7 @@ use crate::{
     admin::{
         problem::Problem,
         status::Status,
-        wire::{
-            ClientKind, Rfc3339, rfc_3339,
-            schemas::{CauseSchema, CheckSchema, DerivationSchema},
-        },
+        wire::{ClientKind, Rfc3339, rfc_3339, schemas::DerivationSchema},
     },
     telemetry::{Cause, Checked, Missing, Refusal},
 };
@@ -110,7 +107,6 @@ struct RefusalView {
     at: Rfc3339,
     /// For a shadow refusal, what it would have been.
     status: u16,
-    #[schemars(with = "CauseSchema")]
     cause: Cause,
     method: String,
     path: String,
@@ -118,7 +114,6 @@ struct RefusalView {
     #[schemars(with = "DerivationSchema")]
     client: Derivation,
     /// Those that refused come first.
-    #[schemars(with = "Vec<CheckSchema>")]
     checks: Vec<Checked>,
     /// In seconds.
     retry_after: Option<u64>,

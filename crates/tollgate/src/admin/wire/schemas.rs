@@ -12,8 +12,6 @@ use serde::Serialize;
 use tollgate_core::rules::Mode;
 use tollgate_limiter::{CaseStatus, MailState};
 
-use crate::telemetry::Cause;
-
 #[derive(Serialize, JsonSchema)]
 #[serde(remote = "Mode", rename_all = "snake_case")]
 #[schemars(rename = "Mode")]
@@ -45,33 +43,6 @@ pub enum MailStateSchema {
     NotConfigured,
     NotEnforced,
     Expired,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(remote = "Cause", rename_all = "snake_case")]
-#[schemars(rename = "Cause")]
-pub enum CauseSchema {
-    Limit,
-    Ban,
-    Suspension,
-    StoreDown,
-    Shadow,
-}
-
-#[derive(JsonSchema)]
-#[schemars(rename = "Check")]
-pub struct CheckSchema {
-    rule: String,
-    tier: String,
-    rate: String,
-    key: String,
-    cost: u32,
-    limit: u32,
-    remaining: u32,
-    refused: bool,
-    shadow: bool,
-    /// In seconds, or null if waiting cannot help.
-    resets_in: Option<u64>,
 }
 
 /// How the client's address was found.

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use http::{Method, StatusCode};
+use schemars::JsonSchema;
 use serde::Serialize;
 use tollgate_core::{
     Policy, Request, Verdict,
@@ -19,7 +20,7 @@ use crate::telemetry::request_log::shortened;
 const MOST_KEPT: usize = 12;
 const LONGEST_METHOD: usize = 32;
 
-#[derive(Clone, Copy, PartialEq, Hash, Serialize)]
+#[derive(Clone, Copy, PartialEq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Limit,
@@ -70,7 +71,8 @@ pub struct Refusal {
     pub(super) has_left_ring: AtomicBool,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
+#[schemars(rename = "Check")]
 pub struct Checked {
     rule: String,
     tier: String,
@@ -81,7 +83,7 @@ pub struct Checked {
     remaining: u32,
     refused: bool,
     shadow: bool,
-    /// In seconds. `None` if waiting cannot help.
+    /// In seconds, or null if waiting cannot help.
     resets_in: Option<u64>,
 }
 
